@@ -1,0 +1,124 @@
+"""One row for each coefficient: its MAP beside its posterior."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from bayesreg.plots import style
+from bayesreg.plots.inputs import feature_index
+from bayesreg.plots.style import COLORS
+
+if TYPE_CHECKING:
+    from bayesreg import Comparison
+
+__all__ = ["comparison", "marginals"]
+
+MOST_MARGINALS = 12
+
+
+def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
+    """Draw each coefficient's MAP beside its posterior mean and credible interval.
+
+    A hollow diamond is a MAP that sits exactly at the prior's mean: one of the lasso's zeros.
+    Coefficients of a standardised model are shown per standard deviation of their feature.
+    When there is no room to name every row, the largest coefficients are named.
+    """
+    table = result.table[["map", "mean", "lower", "upper"]].to_numpy()
+    mode, mean, lower, upper = table.T * result.scales
+    rows = np.arange(len(mode))
+    ax = style.axes_or_new(ax, (6.4, min(1.9 + 0.27 * len(rows), 9)))
+    row_points = style.size_in_points(ax)[1] / len(rows)
+    size = float(np.clip(0.6 * row_points, 2.5, 6))
+
+    ax.axvline(0, color=style.FAINT, lw=1, zorder=0)
+    interval = f"{style.percent(result.level)} credible interval"
+    width = min(2, 0.7 * row_points)
+    ax.hlines(rows, lower, upper, color=COLORS["posterior"], alpha=0.5, lw=width, label=interval)
+    ax.plot(mean, rows, **style.MEAN_MARK | {"ms": size}, label="Posterior mean")
+    # Just above the interval, so that a MAP equal to the mean does not hide it.
+    _mark_modes(ax, result, rows, rows - min(0.25, 6 / row_points), size)
+
+    named = _spread_out(np.maximum(abs(mode), abs(mean)), gap=(style.TEXT_POINTS + 1) / row_points)
+    _name_rows(ax, named, [result.map.names[row] for row in named])
+    if len(named) < len(rows):
+        ax.set_ylabel(f"{len(rows):,} features in order; the largest are named")
+    margin = max(0.6, 0.01 * len(rows))
+    ax.set(ylim=(rows[-1] + margin, -margin), xlabel=style.coefficient_label(result.scales))
+    style.add_legend(ax)
+    return ax
+
+
+def marginals(
+    result: Comparison, features: Sequence[str | int] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw a histogram of each coefficient's posterior draws, with its MAP and its mean.
+
+    `features` lists names or positions. The default is all of them, or the 12 with the largest
+    posterior means. Every histogram is scaled to the same height.
+    """
+    names = result.map.names
+    mean = result.table["mean"].to_numpy() * result.scales
+    if features is None:
+        shown = np.sort(np.argsort(-abs(mean))[:MOST_MARGINALS])
+    else:
+        listed = [features] if isinstance(features, str) else features
+        shown = np.array([feature_index(names, feature) for feature in listed])
+    if not len(shown):
+        raise ValueError("features is empty: name at least one")
+    rows = np.arange(len(shown))
+    ax = style.axes_or_new(ax, (6.4, min(2 + 0.42 * len(rows), 12)))
+
+    ax.axvline(0, color=style.FAINT, lw=1, zorder=0)
+    for row, column in enumerate(shown):
+        # A histogram keeps the peak at zero that a kernel estimate would round off.
+        counts, edges = np.histogram(result.posterior.coef[..., column] * result.scales[column], bins=45)
+        ax.stairs(
+            row - 0.8 * counts / counts.max(),
+            edges,
+            baseline=row,
+            fill=True,
+            color=COLORS["posterior"],
+            alpha=0.35,
+            label="Posterior draws" if row == 0 else None,
+        )
+    ax.plot(mean[shown], rows, **style.MEAN_MARK, label="Posterior mean")
+    _mark_modes(ax, result, shown, rows - 0.25, size=6)
+
+    _name_rows(ax, rows, [names[column] for column in shown])
+    if features is None and len(shown) < len(names):
+        ax.set_ylabel(f"The {len(shown)} largest of {len(names):,} coefficients")
+    ax.set(ylim=(rows[-1] + 0.3, -1), xlabel=style.coefficient_label(result.scales))
+    style.add_legend(ax)
+    return ax
+
+
+def _mark_modes(ax: Axes, result: Comparison, columns: NDArray, heights: NDArray, size: float) -> None:
+    mode = (result.map.coef * result.scales)[columns]
+    pinned = result.at_prior_mean[columns]
+    mark = style.MAP_MARK | {"ms": size, "mew": size / 5}
+    if not pinned.all():
+        ax.plot(mode[~pinned], heights[~pinned], **mark, label="MAP")
+    if pinned.any():
+        label = "MAP at the prior mean" if mode[pinned].any() else "MAP exactly 0"
+        ax.plot(mode[pinned], heights[pinned], **mark, mfc="white", label=label)
+
+
+def _name_rows(ax: Axes, rows: NDArray, names: list[str]) -> None:
+    ax.set_yticks(rows, [style.plain_text(name) for name in names], fontsize=style.TEXT_POINTS)
+
+
+def _spread_out(importance: NDArray, gap: float) -> NDArray:
+    """Return rows at least `gap` apart, preferring the important ones."""
+    free = np.ones(len(importance), dtype=bool)
+    reach = int(np.ceil(gap)) - 1
+    chosen = []
+    for row in np.argsort(-importance, kind="stable"):
+        if free[row]:
+            chosen.append(row)
+            free[max(row - reach, 0) : row + reach + 1] = False
+    return np.sort(chosen)

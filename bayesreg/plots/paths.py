@@ -1,0 +1,122 @@
+"""Coefficients and scores as functions of λ."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from numpy.typing import ArrayLike, NDArray
+
+from bayesreg.plots import style
+from bayesreg.plots.inputs import quick_posterior
+from bayesreg.plots.style import COLORS
+from bayesreg.priors import Lq
+
+if TYPE_CHECKING:
+    from bayesreg import Model, Path, Search
+
+__all__ = ["mean_path", "path", "search"]
+
+
+def path(result: Path, ax: Axes | None = None) -> Axes:
+    """Draw the MAP of every coefficient along λ.
+
+    The eight largest coefficients are coloured and named, and the others are grey.
+    """
+    return _draw_paths(ax, result.lams, result.coef, result.names, result.scales, "MAP")
+
+
+def mean_path(
+    model: Model, lams: ArrayLike | None = None, ax: Axes | None = None, *, seed: int | None = 0
+) -> Axes:
+    """Draw the posterior mean of every coefficient along λ, in the colours of :func:`path`.
+
+    Unlike the MAP, the mean depends on β as well as on λ. β is held at the model's value, fitted by
+    evidence if it is unknown, and α = λβ. The default is 25 values over the range of ``model.path()``.
+    Each is one run of the Gibbs sampler, unless the prior is Gaussian.
+    """
+    modes = model.path(lams)
+    values = modes.lams
+    if lams is None:
+        positive = values[values > 0]
+        values = np.geomspace(positive[0], positive[-1], 25)
+    beta = model.beta if isinstance(model.beta, float) else model.fit_prior().map().beta
+    prior = model.prior
+    means = []
+    for lam in values:
+        rescaled = Lq(prior.q, lam * beta, mean=prior.mean, factors=prior.factors)
+        means.append(quick_posterior(model.replace(prior=rescaled, beta=beta), seed).summary()["mean"])
+    title = f"Posterior mean at β = {beta:.3g}"
+    return _draw_paths(ax, values, np.array(means), model.names, model.scales, title, ranked_by=modes.coef)
+
+
+def search(result: Search, ax: Axes | None = None) -> Axes:
+    """Draw the log evidence or the cross-validation error along λ, and mark the chosen λ."""
+    ax = style.axes_or_new(ax)
+    by_evidence = result.by == "evidence"
+    score = "Log evidence" if by_evidence else "Validation error"
+    ax.plot(result.lams, result.scores, color=COLORS["data"], label=score)
+    if result.errors is not None:
+        lower, upper = result.scores - result.errors, result.scores + result.errors
+        ax.fill_between(
+            result.lams, lower, upper, color=COLORS["data"], alpha=0.15, lw=0, label="± 1 standard error"
+        )
+    ax.axvline(result.lam, color=COLORS["prior"], ls="--", label=f"Chosen λ = {result.lam:.3g}")
+    _lambda_axis(ax, result.lams)
+    ax.set_ylabel(
+        "Log evidence (higher is better)" if by_evidence else "Mean squared error (lower is better)"
+    )
+    style.add_legend(ax)
+    return ax
+
+
+def _draw_paths(
+    ax: Axes | None,
+    lams: NDArray,
+    coef: NDArray,
+    names: Sequence[str],
+    scales: NDArray,
+    title: str,
+    ranked_by: NDArray | None = None,
+) -> Axes:
+    ax = style.axes_or_new(ax, (6.4, 4.6))
+    heights = coef * scales
+    sizes = abs((coef if ranked_by is None else ranked_by) * scales).max(axis=0)
+    order = np.argsort(-sizes, kind="stable")
+    named, others = np.sort(order[: len(style.SERIES)]), order[len(style.SERIES) :]
+
+    ax.axhline(0, color=COLORS["data"], lw=0.6, zorder=0)
+    for rank, column in enumerate(named):
+        label = style.plain_text(names[column])
+        ax.plot(
+            lams,
+            heights[:, column],
+            color=style.SERIES[rank],
+            ls=style.DASHES[rank // 4],
+            marker="o" if len(lams) == 1 else "",
+            # Legends skip a label that is empty or starts with an underscore.
+            label=f" {label}" if label[:1] in ("", "_") else label,
+        )
+    if len(others):
+        lines = [np.column_stack([lams, heights[:, column]]) for column in others]
+        label = f"{len(others):,} smaller"
+        ax.add_collection(LineCollection(lines, colors=style.FAINT, linewidths=1, zorder=1, label=label))
+    _lambda_axis(ax, lams)
+    ax.autoscale_view()
+    ax.set_ylabel(style.coefficient_label(scales))
+    style.add_title(ax, title)
+    style.add_legend(ax)
+    return ax
+
+
+def _lambda_axis(ax: Axes, lams: NDArray) -> None:
+    positive = lams[lams > 0]
+    if len(positive) == len(lams):
+        ax.set_xscale("log")
+    elif len(positive):
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
+    ax.margins(x=0.02)
+    ax.set_xlabel("λ = α/β (stronger prior →)")

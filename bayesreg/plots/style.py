@@ -1,0 +1,107 @@
+"""The look that all figures share: colours, markers, labels and legends."""
+
+from __future__ import annotations
+
+from types import MappingProxyType
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
+from numpy.typing import ArrayLike
+
+from bayesreg.text import printable
+
+__all__ = ["COLORS"]
+
+#: The colour of each idea, from the colour-blind-safe palette of Okabe and Ito.
+COLORS = MappingProxyType(
+    {
+        "prior": "#009E73",
+        "data": "#555555",
+        "posterior": "#0072B2",
+        "map": "#D55E00",
+        "noise": "#E69F00",
+        "truth": "#000000",
+    }
+)
+FAINT = "#C8C8C8"
+# For things that are merely different from each other, such as features or optimisers.
+SERIES = ("#332288", "#CC6677", "#44AA99", "#999933", "#882255", "#6699CC", "#AA4499", "#664400")
+DASHES = ("-", "--", ":", "-.")
+
+MAP_MARK: dict[str, Any] = {"marker": "D", "color": COLORS["map"], "ms": 6, "ls": "", "zorder": 6}
+MEAN_MARK: dict[str, Any] = {"marker": "o", "color": COLORS["posterior"], "ms": 6, "ls": "", "zorder": 5}
+DATA_MARK: dict[str, Any] = {
+    "marker": "+",
+    "color": COLORS["data"],
+    "ms": 10,
+    "mew": 2,
+    "ls": "",
+    "zorder": 4,
+}
+
+TEXT_POINTS = 9
+LONGEST_NAME = 26
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    """Return `ax`, or the Axes of a new figure, without its top and right frame."""
+    if ax is None:
+        _, ax = plt.subplots(figsize=size, layout="constrained")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def size_in_points(ax: Axes) -> tuple[float, float]:
+    """Return the width and height of the room that `ax` has."""
+    box = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    return 72 * box.width / ax.figure.dpi, 72 * box.height / ax.figure.dpi
+
+
+def add_legend(ax: Axes, drop: float = 36) -> None:
+    """Put the legend `drop` points under the Axes, where it hides no data."""
+    handles, labels = ax.get_legend_handles_labels()
+    column_points = 0.56 * TEXT_POINTS * max(map(len, labels)) + 30
+    columns = int(np.clip(size_in_points(ax)[0] // column_points, 1, len(labels)))
+    ax.legend(
+        handles,
+        labels,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans),
+        ncols=columns,
+        fontsize=TEXT_POINTS,
+        frameon=False,
+        borderaxespad=0,
+        columnspacing=1.2,
+        handlelength=1.8,
+        handletextpad=0.5,
+    )
+
+
+def add_title(ax: Axes, title: str) -> None:
+    # A given height spares matplotlib from measuring every tick label on each draw.
+    ax.set_title(title, fontsize=TEXT_POINTS + 2, y=1)
+
+
+def plain_text(name: str) -> str:
+    """Return a user's name as a label of bounded length that matplotlib will not read as mathematics."""
+    text = printable(name)
+    if len(text) > LONGEST_NAME:
+        # Generated names tend to differ at the end, so the middle goes.
+        text = f"{text[: LONGEST_NAME - 11]}…{text[-10:]}"
+    return text.replace("$", r"\$")
+
+
+def coefficient_label(scales: ArrayLike, name: str | None = None) -> str:
+    """Return the label of an axis that shows coefficients multiplied by `scales`."""
+    per_sd = bool(np.any(np.asarray(scales) != 1))
+    if name is None:
+        return "Coefficient, per sd of the feature" if per_sd else "Coefficient"
+    return f"Coefficient of {plain_text(name)}" + (", per sd" if per_sd else "")
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:g}%"
