@@ -1,0 +1,68 @@
+"""The scalar problem under every L_q solver: minimise ½(x − value)² + step·|x|^q."""
+
+import math
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.compiled import jit
+
+
+@jit
+def power(size: float, q: float) -> float:
+    """size^q, without the cost of `pow` for the commonest q."""
+    if q == 1.0:
+        return size
+    return math.sqrt(size) if q == 0.5 else size**q
+
+
+@jit
+def outer_minimum(value: float, step: float, q: float) -> float:
+    """The local minimum above zero for value ≥ 0, or 0 if there is none."""
+    if value == 0.0 or step == 0.0:
+        return value
+    if q == 1.0:
+        return max(value - step, 0.0)
+    if q == 2.0:
+        return value / (1.0 + 2.0 * step)
+    if q < 1.0:
+        # The derivative is convex, so Newton's method comes down to its larger root without passing it.
+        x = value
+        for _ in range(100):
+            pull = step * q * power(x, q) / x
+            slope = 1.0 + (q - 1.0) * pull / x
+            change = (x + pull - value) / slope
+            x -= change
+            if not (slope > 0.0 and x > 0.0):
+                return 0.0
+            if change <= 1e-9 * x:
+                break
+        return x
+    # In log x the derivative is convex for every q > 1, and this start is above the root.
+    log_pull = math.log(step * q)
+    log_x = min(math.log(value), (math.log(value) - log_pull) / (q - 1.0))
+    for _ in range(200):
+        x, pull = math.exp(log_x), math.exp(log_pull + (q - 1.0) * log_x)
+        change = (x + pull - value) / (x + (q - 1.0) * pull)
+        log_x -= change
+        if not change > 1e-10:
+            break
+    return math.exp(log_x)
+
+
+@jit
+def prox(value: float, step: float, q: float) -> float:
+    """The global minimum. Where zero ties with it, zero."""
+    size = abs(value)
+    x = outer_minimum(size, step, q)
+    if x == 0.0 or (q < 1.0 and x * (0.5 * x - size) + step * power(x, q) >= 0.0):
+        return 0.0
+    return math.copysign(x, value)
+
+
+@jit
+def prox_each(values: Array, steps: Array, q: float) -> Array:
+    result = np.empty(len(values))
+    for j in range(len(values)):
+        result[j] = prox(values[j], steps[j], q)
+    return result
