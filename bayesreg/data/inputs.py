@@ -1,0 +1,232 @@
+"""From the containers that users have to arrays of numbers, or to an error that names the cause."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.text import listing
+
+_NUMERIC_KINDS = "biuf"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """How many features there are, and their labels if they came with any."""
+
+    count: int
+    labels: tuple[str, ...] | None = None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.labels or tuple(f"x{j}" for j in range(self.count))
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A 2-D array of any real type, or a CSR matrix. It may share memory with the user's X."""
+
+    values: Any
+    columns: Columns
+    index: Any = None
+
+    def require_finite(self) -> None:
+        if is_sparse(self.values):
+            entries = self.values.tocoo()
+            bad = ~np.isfinite(entries.data)
+            rows, columns = entries.row[bad], entries.col[bad]
+        else:
+            rows, columns = np.nonzero(~np.isfinite(self.values))
+        if len(rows):
+            what = _describe_bad(self.values[rows[0], columns[0]], rows[0], self.index, len(rows))
+            raise ValueError(f"column {self.columns.names[columns[0]]!r} of X has {what}")
+
+
+def is_sparse(data: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(data)
+
+
+def dense_rows(values: Any, part: slice) -> Array:
+    return values[part].toarray() if is_sparse(values) else values[part]
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(data, "to_delayed")
+
+
+def _describe_bad(value: float, row: int, index: Any, count: int) -> str:
+    kind = "a missing value (NaN)" if np.isnan(value) else "an infinite value (inf)"
+    label = "" if index is None or str(index[row]) == str(row) else f" (index {str(index[row])!r})"
+    others = f", one of {count:,} that are missing or infinite" if count > 1 else ""
+    return f"{kind} in row {row}{label}{others}. Drop those rows or fill them in."
+
+
+def _numbers(data: Any, name: str) -> Array:
+    """An array of a real type, with no copy if it is one already."""
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(data), np.nan, _numbers(data.data, name))
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise ValueError(f"the rows of {name} have unequal lengths") from None
+    if array.dtype.kind in _NUMERIC_KINDS:
+        return array
+    if array.dtype.kind not in "OUS":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    array = np.asarray(data, dtype=object)
+    numbers = np.empty(array.shape)
+    for place, value in np.ndenumerate(array):
+        try:
+            missing = value is None or type(value).__name__ == "NAType"
+            numbers[place] = np.nan if missing else float(None if isinstance(value, str | bytes) else value)  # type: ignore[arg-type]
+        except (TypeError, ValueError):
+            where = "".join(f" in {axis} {at}" for axis, at in zip(("row", "column"), place, strict=False))
+            raise TypeError(
+                f"{name} must hold numbers, but has {value!r:.40}{where}. "
+                "Drop a text column or encode it, for example with pandas.get_dummies."
+            ) from None
+    return numbers
+
+
+def _series_numbers(series: Any, name: str) -> Array:
+    """The numbers in a Narwhals series, with NaN for nulls."""
+    import narwhals as nw
+
+    dtype = series.dtype
+    if dtype.is_temporal() or dtype.is_nested() or dtype in (nw.Categorical, nw.Enum):
+        raise TypeError(f"{name} must hold numbers, not {dtype}. Drop it, or encode it as numbers.")
+    if (dtype.is_numeric() or dtype == nw.Boolean) and dtype != nw.Float64:
+        series = series.cast(nw.Float64)
+    return _numbers(series.to_numpy(), name)
+
+
+def label_columns(labels: Sequence[Any]) -> Columns:
+    names = tuple(map(str, labels))
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"X has more than one column called {listing(repeated)}")
+    return Columns(len(names), names)
+
+
+def positions_by_name(found: Columns, expected: Columns) -> list[int]:
+    assert expected.labels
+    position = {name: j for j, name in enumerate(found.names)}
+    if missing := [name for name in expected.labels if name not in position]:
+        raise ValueError(f"X lacks the column {listing(missing)}; it has {listing(found.names)}")
+    return [position[name] for name in expected.labels]
+
+
+def _read_frame(X: Any, expected: Columns | None) -> Features:
+    import narwhals as nw
+
+    columns = label_columns(getattr(X, "column_names", None) if hasattr(X, "num_rows") else X.columns)  # type: ignore[arg-type]
+    frame = nw.from_native(X, eager_only=True)
+    if expected is not None and expected.labels and columns != expected:
+        frame, columns = frame[:, positions_by_name(columns, expected)], expected
+    types = set(map(str, getattr(frame.to_native(), "dtypes", ())))
+    if len(types) == 1 and types <= {"float64", "float32", "int64", "bool"}:
+        # One NumPy block: a view, however many columns it has.
+        values = np.asarray(frame.to_native())
+    else:
+        values = np.empty(frame.shape, order="F")
+        for j, series in enumerate(frame.iter_columns()):
+            values[:, j] = _series_numbers(series, f"column {columns.names[j]!r} of X")
+    return Features(values, columns, nw.maybe_get_index(frame))
+
+
+def _as_series(data: Any) -> Any:
+    """A Narwhals series for a series or a frame of one column, else None."""
+    if isinstance(data, np.ndarray | list | tuple):
+        return None
+    import narwhals as nw
+
+    found = nw.from_native(data, allow_series=True, pass_through=True)
+    if isinstance(found, nw.DataFrame) and found.shape[1] == 1:
+        return found[:, 0]
+    return found if isinstance(found, nw.Series) else None
+
+
+def _is_frame(data: Any) -> bool:
+    if isinstance(data, np.ndarray | list | tuple):
+        return False
+    import narwhals as nw
+
+    if is_dask(data) or nw.dependencies.is_polars_lazyframe(data):
+        raise TypeError(
+            "this needs the rows of X in memory: call .compute() or .collect() first, "
+            "or apply it to each Dask block with map_blocks or map_partitions"
+        )
+    return nw.dependencies.is_into_dataframe(data)
+
+
+def read_features(X: Any, expected: Columns | None = None) -> Features:
+    """X as numbers. With `expected`, a frame's columns are matched by name and an array's by position."""
+    if _is_frame(X):
+        features = _read_frame(X, expected)
+    elif is_sparse(X):
+        from scipy.sparse import csr_array
+
+        if X.dtype.kind not in _NUMERIC_KINDS:
+            raise TypeError(f"X must hold real numbers, not {X.dtype}")
+        matrix = csr_array(X if X.ndim == 2 else X.reshape(-1, 1))
+        features = Features(matrix, Columns(matrix.shape[1]))
+    elif (series := _as_series(X)) is not None:
+        if expected is not None and expected.count > 1:
+            raise ValueError(
+                f"X is a single series, but the model has {expected.count} features: pass a frame"
+            )
+        features = _read_frame(series.alias(series.name or "x0").to_frame().to_native(), None)
+    else:
+        values = _numbers(X, "X")
+        if values.ndim == 1:
+            one_row = expected is not None and expected.count == len(values)
+            values = values[None, :] if one_row else values[:, None]
+        if values.ndim != 2:
+            raise ValueError(f"X must have 1 or 2 dimensions (rows, features), not shape {values.shape}")
+        features = Features(values, Columns(values.shape[1]))
+    require_width(features.columns, expected)
+    return features
+
+
+def require_width(columns: Columns, expected: Columns | None) -> None:
+    if columns.count == 0:
+        raise ValueError("X has no columns")
+    if expected is not None and columns.count != expected.count:
+        raise ValueError(f"X has {columns.count} columns, but the model has {expected.count} features")
+
+
+def read_vector(data: Any, name: str, rows: int, index: Any = None) -> Array:
+    """A private float64 copy of y or the weights, checked against the length and index of X."""
+    if is_dask(data):
+        data = data.compute()
+    series = _as_series(data)
+    values = _numbers(data, name) if series is None else _series_numbers(series, name)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"{name} must have one number for each row, not shape {values.shape}")
+    if len(values) != rows:
+        raise ValueError(f"X has {rows} rows, but {name} has {len(values)}")
+    if series is not None and index is not None:
+        import narwhals as nw
+
+        own_index = nw.maybe_get_index(series)
+        # Aligning would be a guess too: after reset_index on one side, the labels match and the rows do not.
+        if own_index is not None and not own_index.equals(index):
+            raise ValueError(
+                f"the index of {name} differs from the index of X. Pass {name}.loc[X.index] to pair rows "
+                f"by label, or {name}.to_numpy() to pair them by position."
+            )
+    values = values.astype(float)
+    if not np.isfinite(values).all():
+        bad = np.flatnonzero(~np.isfinite(values))
+        raise ValueError(f"{name} has {_describe_bad(values[bad[0]], bad[0], index, len(bad))}")
+    return values

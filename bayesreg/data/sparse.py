@@ -1,0 +1,115 @@
+"""Centred sparse data that stays sparse."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack, solve_triangular
+
+from bayesreg.arrays import MIN_RCOND, Array, qr_factor, scaled_rcond
+from bayesreg.limits import require_fits
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFactor:
+    """The matrix `entries − left @ right`, with those operations of an array that the solvers use."""
+
+    entries: Any
+    left: Array
+    right: Array
+
+    __array_ufunc__ = None
+
+    @classmethod
+    def stack(cls, parts: list[Any]) -> SparseFactor:
+        wrapped = [
+            part
+            if isinstance(part, cls)
+            else cls(sparse.csc_array(part), np.zeros((len(part), 0)), np.zeros((0, part.shape[1])))
+            for part in parts
+        ]
+        return cls(
+            sparse.vstack([part.entries for part in wrapped], format="csc"),
+            sparse.block_diag([part.left for part in wrapped]).toarray(),
+            np.vstack([part.right for part in wrapped]),
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.entries.shape
+
+    def __matmul__(self, other: Array) -> Array:
+        return self.entries @ other - self.left @ (self.right @ other)
+
+    def __rmatmul__(self, other: Array) -> Array:
+        return other @ self.entries - (other @ self.left) @ self.right
+
+    def __mul__(self, column_scales: Array) -> SparseFactor:
+        scaled = (self.entries @ sparse.diags_array(column_scales)).tocsc()
+        return SparseFactor(scaled, self.left, self.right * column_scales)
+
+    def __getitem__(self, key: tuple[slice, Array]) -> SparseFactor:
+        return SparseFactor(self.entries[:, key[1]], self.left, self.right[:, key[1]])
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        require_fits("A dense copy of the sparse X, which this needs,", self.shape, "Use fewer columns")
+        return self.entries.toarray() - self.left @ self.right
+
+    def minus(self, left: Array, right: Array) -> SparseFactor:
+        return SparseFactor(self.entries, np.hstack([self.left, left]), np.vstack([self.right, right]))
+
+    def column_squares(self) -> Array:
+        cross = 2 * (self.left.T @ self.entries) - (self.left.T @ self.left) @ self.right
+        squares = self.entries.multiply(self.entries).sum(axis=0) - (cross * self.right).sum(axis=0)
+        return np.maximum(squares, 0)
+
+    def row_products(self) -> Array:
+        """This matrix times its transpose."""
+        cross = (self.entries @ self.right.T - self.left @ (self.right @ self.right.T) / 2) @ self.left.T
+        return (self.entries @ self.entries.T).toarray() - cross - cross.T
+
+
+def shift_full_columns(X: Any) -> tuple[Any, Array]:
+    """A float64 CSC copy of X, and what was taken from each column.
+
+    Only a column without gaps can lie far from zero against its spread, and shifting it costs no memory.
+    """
+    shifted = sparse.csc_array(X, dtype=float, copy=True)
+    shifted.sum_duplicates()
+    counts = np.diff(shifted.indptr)
+    full = counts == X.shape[0]
+    shift = np.zeros(X.shape[1])
+    shift[full] = shifted.data[shifted.indptr[:-1][full]]
+    shifted.data -= np.repeat(shift, counts)
+    return shifted, shift
+
+
+def weighted_table(X: Any, y: Array, weights: Array) -> tuple[Any, Array]:
+    """√weights · [1, X − shift, y − shift] as a sparse matrix, and the shift."""
+    shifted, shift = shift_full_columns(X)
+    table = sparse.hstack([np.ones((len(y), 1)), shifted, (y - y[0])[:, None]], format="csc")
+    return sparse.diags_array(np.sqrt(weights)) @ table, np.append(shift, y[0])
+
+
+def dependent_factor(table: Any, gram: Array) -> Array | None:
+    """R from the Gram matrix, if exact dependences such as one-hot coding are all that is wrong with it.
+
+    This saves a QR of dense blocks, whose cost ignores the sparsity.
+    """
+    norms = np.sqrt(gram.diagonal())
+    norms[norms == 0] = 1
+    upper, order, rank, _ = lapack.dpstrf(gram / norms / norms[:, None], tol=MIN_RCOND**2)
+    upper, order = np.triu(upper[:rank]), order - 1
+    if not scaled_rcond(upper[:, :rank], np.ones(rank)) > MIN_RCOND / rank:
+        return None
+    null = np.empty(len(gram))
+    mixture = np.random.default_rng(0).normal(size=len(gram) - rank)
+    null[order] = np.append(-solve_triangular(upper[:, :rank], upper[:, rank:] @ mixture), mixture)
+    if not np.linalg.norm(table @ (null / norms)) <= 1e-11 * np.linalg.norm(null):
+        return None
+    factor = np.zeros_like(gram)
+    factor[:rank, order] = upper
+    return qr_factor(factor * norms)

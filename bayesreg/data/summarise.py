@@ -1,0 +1,148 @@
+"""From rows to their summary, in blocks that fit the processor's cache."""
+
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+
+from bayesreg.arrays import Array, qr_factor, stable_cholesky
+from bayesreg.data.inputs import dense_rows, is_sparse
+from bayesreg.data.rows import Rows
+from bayesreg.data.summary import Factor, Summary, contrast_origin, contrasts, require_square_fits
+from bayesreg.threads import parallel_map, serial_blas, slices
+
+_BLOCK_NUMBERS = 2**16
+_SLAB_PRODUCTS = 10**8
+_MAX_SLABS = 16
+
+# Squares, and products of squares with the prior, must stay inside float64.
+_LARGEST, _SMALLEST = 1e100, 1e-100
+
+
+@serial_blas
+def summarise(rows: Rows) -> Summary | None:
+    """None if no row has any weight."""
+    kept = rows
+    if rows.weights is not None and not rows.weights.all():
+        rows.features.require_finite()
+        # Large dense data is not copied for this: its weightless rows simply add zeros.
+        if is_sparse(rows.X) or np.count_nonzero(rows.weights) <= rows.X.shape[1]:
+            kept = rows[np.flatnonzero(rows.weights)]
+    if len(kept) == 0:
+        return None
+    with np.errstate(all="ignore"):
+        summary = _wide(kept) if len(kept) <= rows.X.shape[1] else _tall(kept)
+        _require_in_range(summary, kept, rows)
+    return summary
+
+
+def _require_in_range(summary: Summary, kept: Rows, rows: Rows) -> None:
+    squares = np.append(summary.centred.squares, summary.centred.total)
+    largest = max(np.abs(summary.x_mean).max(), abs(summary.y_mean))
+    if squares.min() > _SMALLEST**2 and squares.max() < _LARGEST**2 and largest < _LARGEST:
+        return
+    tiny = np.flatnonzero(squares <= _SMALLEST**2)
+    if not (squares.max() < _LARGEST**2 and largest < _LARGEST):
+        rows.features.require_finite()
+        tiny = np.arange(len(squares))
+    # A tiny sum of squares is as a rule a constant column, which is fine.
+    p = len(squares) - 1
+    columns = tiny[tiny < p]
+    values = kept.X[:, columns] if len(columns) < p else kept.X
+    sizes = abs(values.astype(float, copy=False)).max(axis=0)
+    sizes = np.append(sizes.toarray() if is_sparse(sizes) else sizes, np.abs(kept.y).max())
+    for j, size in zip([*columns, p], sizes, strict=True):
+        if size > _LARGEST or 0 < size < _SMALLEST:
+            name = "y" if j == p else f"column {rows.features.columns.names[j]!r} of X"
+            raise ValueError(
+                f"{name} has values of size {size:.0e}, outside 1e-100 to 1e100: change its units"
+            )
+    if not np.isfinite(squares).all():
+        raise ValueError("the weights are too large to sum: divide them by a constant")
+
+
+def _wide(rows: Rows) -> Summary:
+    weights = rows.frequencies
+    y_mean, target = contrasts(rows.y, weights)
+    if not is_sparse(rows.X):
+        x_mean, design = contrasts(rows.X, weights)
+        return Summary(float(weights.sum()), x_mean, float(y_mean), Factor(design, target))
+    from bayesreg.data.sparse import SparseFactor, shift_full_columns
+
+    shifted, shift = shift_full_columns(rows.X)
+    offset = weights @ shifted / weights.sum()
+    origin = contrast_origin(shifted[:1].toarray(), offset, weights)
+    roots = np.sqrt(weights[1:, None])
+    factor = Factor(SparseFactor(shifted[1:].multiply(roots).tocsc(), roots, origin), target)
+    return Summary(float(weights.sum()), shift + offset, float(y_mean), factor)
+
+
+def _tall(rows: Rows) -> Summary:
+    """Factor √weights·[1, X − shift, y − shift]. Its first row holds the means; the rest is centred."""
+    n, p = rows.X.shape
+    require_square_fits(p)
+    count = min(_MAX_SLABS, n * p * p // _SLAB_PRODUCTS, n // (2 * p))
+    slabs = slices(n, -(-n // max(count - count % 2, 1)))
+    upper = None
+    if is_sparse(rows.X):
+        from bayesreg.data.sparse import dependent_factor, weighted_table
+
+        table, shift = weighted_table(rows.X, rows.y, rows.frequencies)
+        gram = (table.T @ table).toarray()
+    else:
+        shift = _typical_row(rows)
+        gram = reduce(np.add, parallel_map(lambda slab: _gram(rows, slab, shift), slabs))
+    if not np.isfinite(gram.trace()):
+        return Summary(np.nan, shift[:p], np.nan, Factor(np.full((1, p), np.nan), np.full(1, np.nan)))
+    upper, centred_gram = stable_cholesky(gram), None
+    if upper is not None:
+        centred_gram = gram[1:-1, 1:-1] - np.outer(upper[0, 1:-1], upper[0, 1:-1])
+    elif is_sparse(rows.X):
+        upper = dependent_factor(table, gram)
+    if upper is None:
+        upper = reduce(_absorb, parallel_map(lambda slab: _triangle(rows, slab, shift), slabs))
+    mean = shift + upper[0, 1:] / upper[0, 0]
+    total = float(n if rows.weights is None else rows.weights.sum())
+    return Summary(total, mean[:p], float(mean[p]), Factor.from_triangle(upper[1:, 1:], centred_gram))
+
+
+def _typical_row(rows: Rows) -> Array:
+    """Near the mean of [X y], and exactly the value of any constant column."""
+    if rows.weights is None:
+        chosen: slice | Array = slice(None, None, max(len(rows) // 16, 1))
+    else:
+        cumulative = np.cumsum(rows.weights)
+        chosen = np.searchsorted(cumulative, np.linspace(0.03, 0.97, 16) * cumulative[-1])
+    sample = np.concatenate([rows.X[chosen], rows.y[chosen, None]], axis=1, dtype=float, casting="unsafe")
+    sample.sort(axis=0)
+    return sample[len(sample) // 2]
+
+
+def _blocks(rows: Rows, slab: slice, shift: Array, min_rows: int) -> Iterator[Array]:
+    X, y = rows.X[slab], rows.y[slab]
+    n, p = X.shape
+    size = min(n, max(_BLOCK_NUMBERS // p, min_rows))
+    by_column = isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
+    buffer = np.empty((size, p + 2), order="F" if by_column else "C")
+    for part in slices(n, size):
+        block = buffer[: part.stop - part.start]
+        block[:, 0] = 1
+        with np.errstate(all="ignore"):
+            np.subtract(dense_rows(X, part), shift[:p], out=block[:, 1:-1])
+            np.subtract(y[part], shift[p], out=block[:, -1])
+            if rows.weights is not None:
+                block *= np.sqrt(rows.weights[slab][part, None])
+        yield block
+
+
+def _gram(rows: Rows, slab: slice, shift: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return reduce(np.add, (block.T @ block for block in _blocks(rows, slab, shift, 1024)))
+
+
+def _triangle(rows: Rows, slab: slice, shift: Array) -> Array:
+    return reduce(_absorb, _blocks(rows, slab, shift, 4 * len(shift)), np.zeros((0, len(shift) + 1)))
+
+
+def _absorb(upper: Array, block: Array) -> Array:
+    return qr_factor(np.vstack([upper, block]) if len(upper) else block)

@@ -1,0 +1,161 @@
+"""The summary of a data set: all that any prior needs from it, in a form that merges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesreg.arrays import Array, column_squares, qr_factor, stable_cholesky
+from bayesreg.limits import require_fits
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A least-squares problem: RSS(θ) = ‖target − design·θ‖² + residual, with no cancellation.
+
+    `design` is p × p and upper triangular or, for wide data, has fewer rows and no structure.
+    `gram` is designᵀ·design, present only if it is well enough conditioned to solve with.
+    """
+
+    design: Any
+    target: Array
+    residual: float = 0.0
+    gram: Array | None = None
+
+    @classmethod
+    def from_triangle(cls, upper: Array, gram: Array | None = None) -> Factor:
+        """From R of [X y]."""
+        p = upper.shape[1] - 1
+        residual = float(upper[p, p] ** 2) if len(upper) > p else 0.0
+        return cls(np.ascontiguousarray(upper[:p, :p]), upper[:p, p].copy(), residual, gram)
+
+    @property
+    def wide(self) -> bool:
+        return self.design.shape[0] < self.design.shape[1]
+
+    @cached_property
+    def squares(self) -> Array:
+        """The sum of squares of each column."""
+        return column_squares(self.design) if self.gram is None else self.gram.diagonal().copy()
+
+    @cached_property
+    def total(self) -> float:
+        """The RSS at θ = 0."""
+        return float(self.target @ self.target) + self.residual
+
+    def scaled(self, units: Array) -> Factor:
+        """With each column multiplied by its unit."""
+        gram = None if self.gram is None else self.gram * units * units[:, None]
+        return Factor(self.design * units, self.target, self.residual, gram)
+
+    def dense(self) -> Self:
+        return self if isinstance(self.design, np.ndarray) else replace(self, design=np.asarray(self.design))
+
+    def rss(self, coef: Array) -> Array:
+        """For coef of shape (..., p)."""
+        errors = (self.design @ coef.reshape(-1, coef.shape[-1]).T).T - self.target
+        return (np.einsum("ki,ki->k", errors, errors) + self.residual).reshape(coef.shape[:-1])
+
+    def table(self) -> Array:
+        """[design target] with a last row for the residual: RSS(θ) = ‖table·(θ, −1)‖²."""
+        rows, p = self.design.shape
+        table = np.zeros((rows + 1, p + 1))
+        table[:rows, :p], table[:rows, p], table[rows, p] = self.design, self.target, self.residual**0.5
+        return table
+
+    def table_gram(self) -> Array:
+        p = self.design.shape[1]
+        design = np.asarray(self.design)
+        gram = np.empty((p + 1, p + 1))
+        gram[:p, :p] = design.T @ design if self.gram is None else self.gram
+        gram[p, :p] = gram[:p, p] = self.target @ design
+        gram[p, p] = self.total
+        return gram
+
+
+def require_square_fits(p: int) -> None:
+    way_out = "Use fewer columns, or fewer rows than columns, for which no such matrix is made"
+    require_fits("The p × p summary of this data", (p, p), way_out)
+
+
+def stack(parts: Sequence[Factor]) -> Factor:
+    """The factor whose RSS is the sum of those of the parts."""
+    p = parts[0].design.shape[1]
+    designs = [part.design for part in parts]
+    if sum(design.shape[0] for design in designs) < p:
+        if all(isinstance(design, np.ndarray) for design in designs):
+            design: Any = np.vstack(designs)
+        else:
+            from bayesreg.data.sparse import SparseFactor
+
+            design = SparseFactor.stack(designs)
+        return Factor(design, np.concatenate([part.target for part in parts]), sum(f.residual for f in parts))
+    require_square_fits(p)
+    gram = parts[0].table_gram()
+    for part in parts[1:]:
+        gram += part.table_gram()
+    if (upper := stable_cholesky(gram)) is not None:
+        return Factor.from_triangle(upper, gram[:p, :p].copy())
+    return Factor.from_triangle(qr_factor(np.vstack([part.table() for part in parts])))
+
+
+def contrast_origin(first: Any, mean: Any, weights: Array) -> Any:
+    """The point c for which the rows √wᵢ(xᵢ − c), i ≥ 2, have the centred Gram matrix of all the rows.
+
+    It is a Householder reflection that takes out the mean, and with it exactly one degree of freedom.
+    """
+    share = (weights[0] / weights.sum()) ** 0.5
+    return mean + share / (1 + share) * (first - mean)
+
+
+def contrasts(values: Array, weights: Array) -> tuple[Array, Array]:
+    """The weighted mean of n rows, and their n − 1 contrasts. A constant column gives exact zeros."""
+    first = values[0].astype(float)
+    rest = np.subtract(values[1:], first, dtype=float, order="C")
+    offset = weights[1:] @ rest / weights.sum()
+    rest -= contrast_origin(0.0, offset, weights)
+    if (weights != 1).any():
+        rest.T[...] *= np.sqrt(weights[1:])
+    return first + offset, rest
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The total weight, the means, and the least-squares factor of the centred data."""
+
+    n: float
+    x_mean: Array
+    y_mean: float
+    centred: Factor
+
+    @cached_property
+    def uncentred(self) -> Factor:
+        root = self.n**0.5
+        return stack([self.centred, Factor(root * self.x_mean[None, :], np.array([root * self.y_mean]))])
+
+    def agrees_with(self, other: Summary) -> bool:
+        """Whether both describe the same data, to rounding."""
+        sd = np.sqrt(self.centred.squares / self.n)
+        probes = np.random.default_rng(0).normal(size=(4, len(sd))) / np.where(sd > 0, sd, 1)
+        probes *= (self.centred.total / self.n / len(sd)) ** 0.5 or 1.0
+        rounding = 1e-12 * (1 + np.max(np.abs(self.x_mean) / np.where(sd > 0, sd, np.inf)) / 1e3)
+        return bool(
+            (np.abs(other.x_mean - self.x_mean) <= 1e-12 * sd + 1e-15 * np.abs(self.x_mean)).all()
+            and np.allclose(other.centred.rss(probes), self.centred.rss(probes), rtol=100 * rounding, atol=0)
+        )
+
+
+def merge(*summaries: Summary | None) -> Summary | None:
+    """The summary of all the rows behind these summaries. None stands for no rows."""
+    parts = [summary for summary in summaries if summary is not None]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    sizes = np.array([part.n for part in parts])
+    x_mean, x_between = contrasts(np.array([part.x_mean for part in parts]), sizes)
+    y_mean, y_between = contrasts(np.array([part.y_mean for part in parts]), sizes)
+    factor = stack([*(part.centred for part in parts), Factor(x_between, y_between)])
+    return Summary(float(sizes.sum()), x_mean, float(y_mean), factor)

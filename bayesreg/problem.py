@@ -1,0 +1,224 @@
+"""The standard form that every solver and sampler works on, and the way back to the user's units.
+
+In it the coefficients u have independent priors of one strength, centred on zero. The intercept and any
+coefficients with a flat prior are integrated out; standardising, `mean` and `factors` are absorbed.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayesreg.arrays import EPS, Array, column_squares, qr_factor
+from bayesreg.data.inputs import Columns
+from bayesreg.data.summary import Factor, Summary
+from bayesreg.priors import Lq
+from bayesreg.spectrum import Spectrum, decompose
+from bayesreg.text import listing
+from bayesreg.threads import serial_blas
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(Factor):
+    """`dof` is n less what was integrated out. `y_variance` and `y_rounding` give the scale of y."""
+
+    dof: float = 0.0
+    y_variance: float = 0.0
+    y_rounding: float = 0.0
+
+    @property
+    def p(self) -> int:
+        return self.design.shape[1]
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return decompose(self)
+
+    @cached_property
+    def _least_squares(self) -> tuple[int, float]:
+        """The rank, and the RSS that no coefficients can remove."""
+        if self.gram is not None:
+            return np.count_nonzero(self.squares), self.residual
+        return len(self.spectrum.values), self.spectrum.residual
+
+    @property
+    def _rounding_rss(self) -> float:
+        rank = self._least_squares[0]
+        return self.dof * self.y_rounding**2 if self.dof - rank > 1e-9 * self.dof else 0.0
+
+    @property
+    def perfect_fit(self) -> bool:
+        """Whether there are rows to spare, and yet least squares leaves only rounding error."""
+        return self._least_squares[1] < self._rounding_rss
+
+    @cached_property
+    @serial_blas
+    def for_inference(self) -> Problem:
+        """The same problem, safe at any noise level.
+
+        After a perfect fit the posterior of the noise would be improper, so the residual is raised to the
+        rounding error of y. Rows that only rounding error keeps independent are removed.
+        """
+        rank, residual = self._least_squares
+        scales = {"dof": self.dof, "y_variance": self.y_variance, "y_rounding": self.y_rounding}
+        if self.gram is None and rank < min(self.design.shape) and (self.wide or self.perfect_fit):
+            spectrum = self.spectrum
+            design = spectrum.left.T @ self.design
+            return Problem(design, spectrum.projections, max(residual, self._rounding_rss), None, **scales)
+        if self.perfect_fit:
+            return Problem(self.design, self.target, self._rounding_rss, self.gram, **scales)
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class FlatBlock:
+    """Given u, the coefficients with a flat prior solve upper·θ = target − coupling·u + noise."""
+
+    columns: Array
+    upper: Array
+    coupling: Array
+    target: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """θ = prior_mean + units·u on the penalised columns. `n` is infinite if there is no intercept."""
+
+    prior_mean: Any
+    units: Any
+    penalised: Any
+    flat: FlatBlock | None
+    x_mean: Array
+    y_mean: float
+    n: float
+
+    def coefficients(self, u: Array, flat_noise: Any = 0.0) -> Array:
+        """θ for u of shape (..., penalised), in u's own memory where it can be."""
+        if self.flat is None:
+            if isinstance(self.units, np.ndarray):
+                u *= self.units
+            u += self.prior_mean
+            return u
+        coef = np.zeros((*u.shape[:-1], len(self.x_mean)))
+        coef[..., self.penalised] = u * self.units
+        right = self.flat.target - u @ self.flat.coupling.T + flat_noise
+        solved = solve_triangular(self.flat.upper, right.reshape(-1, right.shape[-1]).T)
+        coef[..., self.flat.columns] = solved.T.reshape(right.shape)
+        return coef + self.prior_mean
+
+    def intercept(self, coef: Array) -> Any:
+        return self.y_mean - coef @ self.x_mean
+
+    def draws(self, u: Array, noise_sd: Any, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draws of θ and the intercept: those of u, completed by exact draws of what was integrated out."""
+        count = 0 if self.flat is None else len(self.flat.columns)
+        noise = rng.standard_normal((*u.shape[:-1], count + 1)) * np.expand_dims(noise_sd, -1)
+        coef = self.coefficients(u, noise[..., 1:])
+        return coef, self.intercept(coef) + noise[..., 0] / np.sqrt(self.n)
+
+    def loadings(self, rows: Array) -> tuple[Array, Array]:
+        """How rows·θ depends on u, and on the noise of the flat block."""
+        direct = rows[:, self.penalised] * self.units
+        if self.flat is None:
+            return direct, rows[:, :0]
+        on_noise = solve_triangular(self.flat.upper, rows[:, self.flat.columns].T, trans="T").T
+        return direct - on_noise @ self.flat.coupling, on_noise
+
+
+def _constant_columns(summary: Summary) -> Array:
+    """Columns that vary by no more than the rounding of their own values."""
+    return summary.centred.squares <= summary.n * (2 * EPS * summary.x_mean) ** 2
+
+
+def column_scales(summary: Summary) -> Array:
+    """The population sd of each column, or 1 for a constant one."""
+    return np.where(_constant_columns(summary), 1.0, np.sqrt(summary.centred.squares / summary.n))
+
+
+@serial_blas
+def standard_form(
+    summary: Summary, columns: Columns, prior: Lq, intercept: bool, standardize: bool
+) -> tuple[Problem, Coordinates]:
+    factor = summary.centred if intercept else summary.uncentred
+    p = columns.count
+    if isinstance(prior.mean, np.ndarray) or prior.mean:
+        factor = replace(factor, target=factor.target - factor.design @ np.broadcast_to(prior.mean, p))
+
+    units: Any = 1 / column_scales(summary) if standardize else 1.0
+    flat_columns = np.empty(0, int)
+    if prior.alpha == 0 or isinstance(prior.factors, np.ndarray) or prior.factors != 1:
+        factors = np.broadcast_to(prior.factors * (prior.alpha != 0), p)
+        flat_columns = np.flatnonzero(factors == 0)
+        units = np.where(factors == 0, 1.0, units * np.where(factors == 0, 1, factors) ** (-1 / prior.q))
+    multipliers = units
+    if intercept and (constant := _constant_columns(summary)).any():
+        multipliers = units * ~constant
+    if isinstance(multipliers, np.ndarray):
+        factor = factor.scaled(multipliers)
+
+    flat, penalised = None, slice(None)
+    if len(flat_columns):
+        _require_determined(factor.design, flat_columns, summary, columns)
+        penalised = np.flatnonzero(factors)  # type: ignore[assignment]
+        flat, factor = _project_out(factor, flat_columns, penalised)
+        units = units[penalised]
+
+    y_square = summary.centred.total / summary.n + summary.y_mean**2
+    problem = Problem(
+        factor.design,
+        factor.target,
+        factor.residual,
+        factor.gram,
+        dof=summary.n - intercept - len(flat_columns),
+        y_variance=summary.centred.total / summary.n if intercept else y_square,
+        y_rounding=8 * EPS * y_square**0.5,
+    )
+    centre = (summary.x_mean, summary.y_mean, summary.n) if intercept else (np.zeros(p), 0.0, np.inf)
+    return problem, Coordinates(prior.mean, units, penalised, flat, *centre)
+
+
+def _require_determined(design: Any, flat: Array, summary: Summary, columns: Columns) -> None:
+    rows = design.shape[0]
+    if len(flat) > rows:
+        involved, cause = flat, f"the rows can determine only {rows} of these {len(flat):,}"
+    else:
+        # Rounding error is relative to the values as stored, so to the norms before centring.
+        norms = np.sqrt(summary.centred.squares + summary.n * summary.x_mean**2)[flat]
+        scaled = np.asarray(design[:, flat]) / np.where(norms > 0, norms, 1)
+        tolerance = 16 * EPS * len(flat) ** 0.5
+        if np.linalg.svd(scaled, compute_uv=False)[-1] > tolerance:
+            return
+        _, values, right = np.linalg.svd(scaled, full_matrices=False)
+        null = right[values <= max(tolerance, values[-1])]
+        involved = flat[np.abs(null).max(axis=0) > 1e-6]
+        cause = "each is constant or a combination of the others"
+    raise ValueError(
+        f"a flat prior leaves the coefficients of {listing([columns.names[j] for j in involved])} "
+        f"undetermined: {cause}. Drop a column, or make alpha and its factor positive."
+    )
+
+
+def _project_out(factor: Factor, flat: Array, penalised: Any) -> tuple[FlatBlock, Factor]:
+    count = len(flat)
+    free, rest = np.asarray(factor.design[:, flat]), factor.design[:, penalised]
+    if isinstance(rest, np.ndarray):
+        upper = qr_factor(np.column_stack([free, rest, factor.target]))
+        block = FlatBlock(flat, upper[:count, :count], upper[:count, count:-1], upper[:count, -1])
+        reduced = Factor.from_triangle(upper[count:, count:])
+        design, target, residual = reduced.design, reduced.target, reduced.residual
+    else:
+        basis, upper = np.linalg.qr(free)
+        block = FlatBlock(flat, upper, basis.T @ rest, basis.T @ factor.target)
+        design, target, residual = (
+            rest.minus(basis, block.coupling),
+            factor.target - basis @ block.target,
+            0.0,
+        )
+    # A column that the flat ones explain is left as rounding error, which must not pass for data.
+    design = design * (column_squares(design) > (64 * EPS) ** 2 * column_squares(rest))
+    gram = None if factor.gram is None else design.T @ design
+    return block, Factor(design, target, residual + factor.residual, gram)

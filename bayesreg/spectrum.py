@@ -1,0 +1,122 @@
+"""The singular value decomposition of a factor, in which everything about a Gaussian prior is diagonal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayesreg.arrays import EPS, MIN_RCOND, Array
+from bayesreg.data.summary import Factor
+from bayesreg.limits import require_fits
+from bayesreg.threads import serial_blas
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """design = left·diag(values)·rightᵀ, without the values that are zero to rounding.
+
+    `projections` is leftᵀ·target, and `residual` is the RSS of least squares.
+    """
+
+    design: Any
+    values: Array
+    projections: Array
+    residual: float
+    known_left: Array | None
+    known_right: Array | None
+
+    @cached_property
+    def left(self) -> Array:
+        return self.design @ self.right / self.values if self.known_left is None else self.known_left
+
+    @cached_property
+    def right(self) -> Array:
+        if self.known_right is not None:
+            return self.known_right
+        require_fits("The basis of this posterior", self.design.shape, "Use map() alone, or fewer columns")
+        return ((self.left / self.values).T @ self.design).T
+
+    def ridge(self, lams: Array) -> Array:
+        """The ridge solution for each λ, in rows."""
+        shrunk = self.projections * self.values / (self.values**2 + lams[:, None])
+        if self.known_right is None:
+            return (shrunk / self.values) @ self.left.T @ self.design
+        return shrunk @ self.right.T
+
+    def unrotated(self, rotated: Array, prior_sd: Any, rng: np.random.Generator) -> Array:
+        """Draws under a Gaussian prior, from their parts along `right`. Across it, they follow the prior."""
+        if self.right.shape[1] == self.right.shape[0]:
+            return rotated @ self.right.T
+        prior = rng.standard_normal((len(rotated), len(self.right))) * prior_sd
+        return prior + (rotated - prior @ self.right) @ self.right.T
+
+    def effective_parameters(self, lam: float) -> float:
+        return float(np.sum(self.values**2 / (self.values**2 + lam)))
+
+
+def row_products(design: Any) -> Array:
+    require_fits(
+        "The n × n matrix that this needs", design.shape[:1] * 2, "Use the lasso's map(), or fewer rows"
+    )
+    return design @ design.T if isinstance(design, np.ndarray) else design.row_products()
+
+
+@serial_blas
+def decompose(factor: Factor) -> Spectrum:
+    """By a symmetric eigenproblem, which is several times faster, wherever that is accurate."""
+    design, used = factor.design, factor.squares > 0
+    if not used.any():
+        rows, p = design.shape
+        return Spectrum(design, np.zeros(0), np.zeros(0), factor.total, np.zeros((rows, 0)), np.zeros((p, 0)))
+    if factor.gram is not None:
+        squares, vectors = np.linalg.eigh(factor.gram if used.all() else factor.gram[np.ix_(used, used)])
+        if squares[0] > MIN_RCOND**2 * squares[-1]:
+            values, right = np.sqrt(squares), _with_zero_rows(vectors, used)
+            return Spectrum(
+                design, values, factor.target @ design @ right / values, factor.residual, None, right
+            )
+    elif factor.wide:
+        squares, vectors = np.linalg.eigh(row_products(design))
+        kept = squares > MIN_RCOND**2 * squares[-1]
+        if kept.all() or _annihilates(vectors[:, ~kept], factor):
+            return _from_left(factor, np.sqrt(squares[kept]), vectors[:, kept], None)
+    left, values, right = _svd(np.asarray(design[:, np.flatnonzero(used)]), np.sqrt(factor.squares[used]))
+    return _from_left(factor, values, left, _with_zero_rows(right, used))
+
+
+def _annihilates(vectors: Array, factor: Factor) -> bool:
+    mixture = vectors @ np.random.default_rng(0).normal(size=vectors.shape[1])
+    return bool(((mixture @ factor.design) ** 2 <= 1e-26 * (mixture @ mixture) * factor.squares).all())
+
+
+def _with_zero_rows(vectors: Array, used: Array) -> Array:
+    if used.all():
+        return vectors
+    full = np.zeros((len(used), vectors.shape[1]))
+    full[used] = vectors
+    return full
+
+
+def _from_left(factor: Factor, values: Array, left: Array, right: Array | None) -> Spectrum:
+    projections = factor.target @ left
+    missed = factor.target - left @ projections if len(values) < len(left) else np.zeros(0)
+    return Spectrum(factor.design, values, projections, factor.residual + float(missed @ missed), left, right)
+
+
+def _svd(matrix: Array, norms: Array) -> tuple[Array, Array, Array]:
+    if norms.min() > 1e-4 * norms.max():
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+        right, noise = right.T, values[0]
+    else:
+        # Jacobi's method keeps the small values accurate when the columns have very different units.
+        wide = matrix.shape[0] < matrix.shape[1]
+        values, left, right, work, _, _ = lapack.dgejsv(matrix.T if wide else matrix, joba=2, jobr=0, jobp=0)
+        values = values * work[0] / work[1]
+        left, right = (right, left) if wide else (left, right)
+        noise = np.linalg.norm(right * norms[:, None], axis=0)
+    kept = values > 32 * EPS * noise
+    return left[:, kept], values[kept], right[:, kept]
