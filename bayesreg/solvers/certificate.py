@@ -1,0 +1,54 @@
+"""The duality gap, which bounds how far an answer is from the optimum for q ≥ 1."""
+
+import numpy as np
+
+from bayesreg.arrays import EPS, Array
+from bayesreg.compiled import jit
+from bayesreg.data.summary import Factor
+
+
+@jit
+def _gaps(
+    coef: Array, errors: Array, pulls: Array, squares: Array, total: float, q: float, weights: Array
+) -> Array:
+    gaps, norms = np.empty(len(coef)), np.empty(len(squares))
+    for j in range(len(squares)):
+        norms[j] = squares[j] ** 0.5
+    for i in range(len(coef)):
+        weight, size, penalty, aligned, rss = weights[i], total**0.5, 0.0, 0.0, 0.0
+        for j in range(len(norms)):
+            size += norms[j] * abs(coef[i, j])
+        for error in errors[i]:
+            rss += error * error
+        # Each correlation is known only to its own rounding error, so we may move it by as much.
+        largest, conjugate = 0.0, 0.0
+        for j in range(len(norms)):
+            value, slack = coef[i, j], 32 * EPS * size * norms[j]
+            if q == 1.0 and value == 0.0:
+                largest = max(largest, abs(pulls[i, j]) - slack)
+                continue
+            rate = 1.0 if q == 1.0 else abs(value) if q == 2.0 else abs(value) ** (q - 1.0)
+            pull = min(max(np.sign(value) * weight * q * rate, pulls[i, j] - slack), pulls[i, j] + slack)
+            penalty += weight * rate * abs(value)
+            aligned += pull * value
+            largest = max(largest, abs(pull))
+            if q > 1.0:
+                conjugate += (q - 1.0) * weight * (abs(pull) / (q * weight)) ** (q / (q - 1.0))
+        if q == 1.0:
+            shrink = weight / max(largest, weight)
+            gap = 0.5 * (1.0 - shrink) ** 2 * rss + penalty - shrink * aligned
+        else:
+            gap = penalty + conjugate - aligned
+        gaps[i] = max(gap, 0.0) / (0.5 * total) if total > 0.0 else 0.0
+    return gaps
+
+
+def correlations(factor: Factor, coef: Array) -> tuple[Array, Array]:
+    """For each row of `coef`, the residual and its product with each column."""
+    errors = np.subtract(factor.target, (factor.design @ coef.T).T, order="C")
+    return errors, np.ascontiguousarray(errors @ factor.design)
+
+
+def duality_gaps(factor: Factor, q: float, lams: Array, coef: Array) -> Array:
+    """For each λ and row of `coef`, the gap as a share of the objective at zero."""
+    return _gaps(coef, *correlations(factor, coef), factor.squares, factor.total, q, lams / 2)

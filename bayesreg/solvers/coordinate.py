@@ -1,0 +1,34 @@
+"""Coordinate descent with the exact proximal step, for ½‖b − Aθ‖² + weight·Σ|θ|^q.
+
+`columns` is Aᵀ, so that each column is contiguous.
+"""
+
+from bayesreg.arrays import Array
+from bayesreg.compiled import jit
+from bayesreg.solvers.prox import power, prox
+from bayesreg.solvers.vectors import add_scaled, dot
+
+
+@jit
+def sweep(
+    columns: Array, squares: Array, chosen: Array, q: float, weight: float, coef: Array, errors: Array
+) -> float:
+    """Minimise over each chosen coefficient in turn. Returns the largest squared change in the fit."""
+    largest = 0.0
+    for j in chosen:
+        if squares[j] > 0.0:
+            value = prox(coef[j] + dot(columns[j], errors) / squares[j], weight / squares[j], q)
+            if value != coef[j]:
+                add_scaled(errors, coef[j] - value, columns[j])
+                largest = max(largest, squares[j] * (value - coef[j]) ** 2)
+                coef[j] = value
+    return largest
+
+
+@jit
+def objective(q: float, weight: float, coef: Array, errors: Array) -> float:
+    total = 0.5 * dot(errors, errors)
+    for value in coef:
+        if value != 0.0:
+            total += weight * power(abs(value), q)
+    return total

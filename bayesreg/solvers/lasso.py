@@ -1,0 +1,41 @@
+"""The lasso, on a working set of columns where there are very many."""
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.data.summary import Factor
+from bayesreg.solvers.certificate import correlations
+from bayesreg.solvers.homotopy import homotopy
+
+_NO_GRAM = np.empty((0, 0))
+_FIRST_WORKING_SET = 400
+
+
+def _path(factor: Factor, thresholds: Array) -> Array:
+    coef = np.zeros((len(thresholds), factor.design.shape[1]))
+    gram = _NO_GRAM if factor.gram is None else factor.gram
+    homotopy(np.ascontiguousarray(factor.design), factor.target, gram, factor.squares, thresholds, coef)
+    return coef
+
+
+def lasso(factor: Factor, lams: Array) -> Array:
+    """The solution for each of the descending `lams`, in rows."""
+    rows, p = factor.design.shape
+    thresholds = lams / 2
+    if isinstance(factor.design, np.ndarray) and p <= 16 * rows + _FIRST_WORKING_SET:
+        return _path(factor, thresholds)
+    coef = np.zeros((len(lams), p))
+    working = np.empty(0, int)
+    pending = np.arange(len(lams))
+    while True:
+        excess = np.abs(correlations(factor, coef[pending])[1]) / thresholds[pending, None]
+        excess[:, working] = 0
+        unsolved = excess.max(axis=1) > 1 + 1e-12
+        if not unsolved.any():
+            return coef
+        pending, worst = pending[unsolved], excess[unsolved].max(axis=0)
+        # Near misses come along too: they are the likeliest to be wanted in the next round.
+        count = min(max(_FIRST_WORKING_SET, len(working) // 2), np.count_nonzero(worst))
+        working = np.union1d(working, np.argpartition(-worst, count - 1)[:count])
+        part = Factor(np.asarray(factor.design[:, working]), factor.target)
+        coef[np.ix_(pending, working)] = _path(part, thresholds[pending])

@@ -1,0 +1,77 @@
+"""The MAP for q > 1, where the objective is strictly convex."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.compiled import jit
+from bayesreg.data.summary import Factor
+from bayesreg.solvers.certificate import duality_gaps
+from bayesreg.solvers.coordinate import sweep
+from bayesreg.solvers.lasso import lasso
+from bayesreg.solvers.ridge import ridge
+from bayesreg.solvers.vectors import dot
+
+_MAX_STEPS = 500
+_GAP = 1e-15
+
+
+@jit
+def _step_length(
+    errors: Array, moved: Array, coef: Array, direction: Array, q: float, weight: float
+) -> float:
+    """The exact minimum along `direction`, by bisection on the slope. `moved` is design·direction."""
+    start, curvature = -dot(errors, moved), dot(moved, moved)
+    low, high, length = 0.0, np.inf, 1.0
+    for _ in range(80):
+        slope = start + length * curvature
+        for j in range(len(coef)):
+            value = coef[j] + length * direction[j]
+            slope += weight * q * np.sign(value) * abs(value) ** (q - 1.0) * direction[j]
+        if slope < 0.0:
+            low = length
+        else:
+            high = length
+        if high - low < 1e-9 * low:
+            break
+        length = min(0.5 * (low + high), 2.0 * length)
+    return low
+
+
+def _newton_direction(factor: Factor, q: float, weight: float, coef: Array, errors: Array) -> Array:
+    size, pulls = np.abs(coef), errors @ factor.design
+    gradient = weight * q * np.sign(coef) * size ** (q - 1)
+    with np.errstate(all="ignore"):
+        # The secant to where the data would put each coefficient holds far from the optimum, where the
+        # second derivative is much too small: on the way to zero for q < 2, and out of it for q > 2.
+        balanced = np.sign(pulls) * (np.abs(pulls) / (weight * q)) ** (1 / (q - 1))
+        secant = np.where(np.abs(coef - balanced) > 1e-6 * size, (gradient - pulls) / (coef - balanced), 0)
+        curvature = np.fmax(weight * q * (q - 1) * size ** (q - 2), secant)
+        spread = np.clip(curvature, 1e-24 * factor.squares + 1e-300, 1e300) ** -0.5
+    # Minimising the quadratic model is a ridge regression towards `centre`.
+    spread *= factor.squares > 0
+    centre = -gradient * spread**2
+    scaled = replace(factor.scaled(spread), target=errors - factor.design @ centre)
+    return centre + spread * ridge(scaled, 1.0)
+
+
+def smooth(factor: Factor, q: float, lams: Array) -> Array:
+    """Newton steps with an exact line search, each after a sweep that settles the stiff coordinates."""
+    factor = factor.dense()
+    columns, everything = np.ascontiguousarray(factor.design.T), np.arange(len(factor.squares))
+    path = lasso(factor, lams) if q < 1.05 else np.zeros((len(lams), len(columns)))
+    for i, (lam, coef) in enumerate(zip(lams, path, strict=True)):
+        if i and q >= 1.05:
+            coef[:] = path[i - 1]
+        close = False
+        for _ in range(_MAX_STEPS):
+            errors = factor.target - factor.design @ coef
+            sweep(columns, factor.squares, everything, q, lam / 2, coef, errors)
+            # The gap is quadratic in the error, so one more step after it closes gains half the digits.
+            was_close, close = close, duality_gaps(factor, q, lams[i : i + 1], coef[None])[0] < _GAP
+            if close and was_close:
+                break
+            direction = _newton_direction(factor, q, lam / 2, coef, errors)
+            coef += direction * _step_length(errors, factor.design @ direction, coef, direction, q, lam / 2)
+    return path
