@@ -1,0 +1,135 @@
+"""Rank-normalised R-hat and effective sample sizes (Vehtari et al. 2021), as ArviZ defines them.
+
+They are computed here because ArviZ takes longer over them than the Gibbs sampler does over the draws.
+"""
+
+import math
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.compiled import jit
+from bayesreg.solvers.vectors import dot
+from bayesreg.threads import parallel_map, slices
+
+MAX_R_HAT, MIN_ESS = 1.01, 400
+MIN_DRAWS = 8
+
+
+@jit
+def _centre(halves: Array) -> tuple[float, float]:
+    """Centre each half-chain in place. Returns the variance within them, and the pooled variance."""
+    count, length = halves.shape
+    within = total = squares = 0.0
+    for half in halves:
+        mean = 0.0
+        for i in range(length):
+            mean += half[i]
+        mean /= length
+        for i in range(length):
+            half[i] -= mean
+        within += dot(half, half) / (count * (length - 1))
+        total, squares = total + mean, squares + mean**2
+    return within, within * (length - 1) / length + (squares - total**2 / count) / (count - 1)
+
+
+@jit
+def _correlation(halves: Array, lag: int, within: float, pooled: float) -> float:
+    total = 0.0
+    for half in halves:
+        total += dot(half[: len(half) - lag], half[lag:])
+    return 1.0 - (within - total / halves.size) / pooled
+
+
+@jit
+def _ess_and_r_hat(halves: Array) -> tuple[float, float]:
+    """By Geyer's initial monotone sequence. Overwrites its argument."""
+    within, pooled = _centre(halves)
+    if not pooled > 0.0:
+        return float(halves.size), 1.0
+    even, pair = 1.0, 1.0 + _correlation(halves, 1, within, pooled)
+    time, least, lag = -1.0, np.inf, 2
+    while lag < halves.shape[1] - 2 and pair > 0.0:
+        least = min(least, pair)
+        time += 2.0 * least
+        even = _correlation(halves, lag, within, pooled)
+        pair = even + _correlation(halves, lag + 1, within, pooled)
+        lag += 2
+    if even > 0.0 or pair >= 0.0:
+        time += even
+    return halves.size / max(time, 1.0 / math.log10(halves.size)), math.sqrt(pooled / within)
+
+
+@jit
+def _normal_scores(ascending: Array, order: Array, scores: Array, out: Array) -> None:
+    """`scores` is tabulated at half ranks, because equal draws share their mean rank."""
+    first = 0
+    for last in range(len(order)):
+        if last + 1 == len(order) or ascending[last + 1] != ascending[last]:
+            for i in range(first, last + 1):
+                out[order[i]] = scores[first + last]
+            first = last + 1
+
+
+@jit
+def _figures(draws: Array, orders: Array, scores: Array, count: int, out: Array) -> None:
+    size = draws.shape[1]
+    ascending, folded, values = np.empty(size), np.empty(size), np.empty(size)
+    folded_order, halves = np.empty(size, np.int64), values.reshape(count, size // count)
+    for k in range(len(draws)):
+        order = orders[k]
+        for i in range(size):
+            ascending[i] = draws[k, order[i]]
+        _normal_scores(ascending, order, scores, values)
+        bulk, r_hat = _ess_and_r_hat(halves)
+        # Distances from the median come sorted from merging the two sides.
+        low, high = 0, size - 1
+        median = 0.5 * (ascending[size // 2 - 1] + ascending[size // 2])
+        for i in range(size - 1, -1, -1):
+            below, above = median - ascending[low], ascending[high] - median
+            from_below = below > above
+            folded[i], folded_order[i] = max(below, above), order[low if from_below else high]
+            low, high = low + from_below, high - (not from_below)
+        _normal_scores(folded, folded_order, scores, values)
+        within, pooled = _centre(halves)
+        tail = np.inf
+        for share in (0.05, 0.95):
+            cut = ascending[int(share * (size - 1))]
+            for i in range(size):
+                values[i] = draws[k, i] <= cut
+            tail = min(tail, _ess_and_r_hat(halves)[0])
+        out[k, 0], out[k, 1], out[k, 2] = (
+            bulk,
+            tail,
+            max(r_hat, math.sqrt(pooled / within) if pooled else 1.0),
+        )
+
+
+def _split(draws: Array) -> Array:
+    """(chain, draw, k) as k rows of half-chains laid end to end."""
+    if draws.shape[1] % 2:
+        draws = np.delete(draws, draws.shape[1] // 2, axis=1)
+    return draws.reshape(-1, draws.shape[2]).T.copy()
+
+
+def convergence_figures(*groups: Array) -> Array:
+    """For draws of shape (chain, draw, k): a row of bulk ESS, tail ESS and R-hat for each k of each group."""
+    from scipy.special import ndtri
+
+    chains, length, _ = groups[0].shape
+    size = 2 * chains * (length // 2)
+    lower = ndtri((np.arange(size) / 2 + 5 / 8) / (size + 1 / 4))
+    scores = np.concatenate([lower, -lower[-2::-1]])
+
+    def figures(draws: Array) -> Array:
+        rows, out = _split(draws), np.empty((draws.shape[2], 3))
+        _figures(rows, np.argsort(rows, axis=1), scores, 2 * chains, out)
+        return out
+
+    parts = [group[..., part] for group in groups for part in slices(group.shape[2], 16)]
+    return np.vstack(parallel_map(figures, parts))
+
+
+def ess_of_mean(series: Array) -> float:
+    """For one quantity of shape (chain, draw), without ranks."""
+    return _ess_and_r_hat(_split(series[..., None]).reshape(2 * len(series), -1))[0]

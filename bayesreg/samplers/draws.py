@@ -1,0 +1,25 @@
+"""What every sampler returns."""
+
+from typing import NamedTuple, Protocol
+
+from bayesreg.arrays import Array
+
+
+class Draws(NamedTuple):
+    """In the standard form: `coef` (chain, draw, p), and the log sds of prior and noise (chain, draw, 2).
+
+    `stats` holds the sampler's own figures for each draw, under ArviZ's names.
+    """
+
+    coef: Array
+    log_sds: Array
+    stats: dict[str, Array]
+
+
+class Sampler(Protocol):
+    """`extends` says whether each run carries on from the last, and `work` is its cost per draw in flops."""
+
+    extends: bool
+    work: float
+
+    def run(self, draws: int, progress: bool | None) -> Draws: ...

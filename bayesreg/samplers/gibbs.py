@@ -1,0 +1,101 @@
+"""The block Gibbs sampler for 0 < q ≤ 2: setting up its chains and running them side by side."""
+
+import threading
+
+import numpy as np
+
+from bayesreg.hyperpriors import Beliefs
+from bayesreg.priors import log_sd_per_scale
+from bayesreg.problem import Problem
+from bayesreg.samplers.conditional import DIAGONAL, WIDE, Block
+from bayesreg.samplers.draws import Draws
+from bayesreg.samplers.sweep import MOVE_BOTH, MOVE_NOISE, MOVE_PRIOR, Plan, State, advance
+from bayesreg.selection.gaussian import Peak, gaussian_peak
+from bayesreg.threads import parallel_map, slices
+
+# Compiled code cannot be interrupted, so it returns after about a tenth of a second's work.
+_FLOPS_PER_CALL = 2e9
+
+
+def _collapsed_moves(problem: Problem, form: int, beliefs: Beliefs, peak: Peak) -> list[int]:
+    prior, noise = beliefs
+    if prior.free and noise.free:
+        kinds = [MOVE_BOTH, MOVE_PRIOR, MOVE_NOISE] if prior.gamma or noise.gamma else [MOVE_BOTH]
+    else:
+        kinds = [MOVE_PRIOR] * prior.free + [MOVE_NOISE] * noise.free
+    if form == DIAGONAL:
+        return kinds * 8
+    if form == WIDE:
+        # Each step costs a Cholesky factor, against the n²p of the sweep.
+        return kinds * int(np.clip(problem.p // max(len(problem.target), 1), 2, 4))
+    # A step doubles the cost of a tall sweep, so take it only if the data leave an sd poorly determined.
+    squares = problem.spectrum.values**2 if kinds else np.zeros(0)
+    shares = squares / (squares + np.exp(2 * (peak.noise - peak.prior)))
+    slow_prior = prior.free and shares @ shares < 0.5 * problem.p
+    slow_noise = noise.free and shares @ (2 - shares) > 0.5 * problem.dof
+    return kinds if slow_prior or slow_noise else []
+
+
+class Gibbs:
+    extends = True
+
+    def __init__(self, problem: Problem, q: float, beliefs: Beliefs, chains: int, rng: np.random.Generator):
+        if q > 2 and problem.p:
+            raise ValueError(f"the Gibbs sampler needs q ≤ 2, not q = {q:g}: use method='pymc'")
+        self._problem, self._block = problem, Block.of(problem, q)
+        peak, form = gaussian_peak(problem, beliefs), self._block.form
+        moves = _collapsed_moves(problem, form, beliefs, peak)
+        warmup = 0 if form == DIAGONAL and not moves else 100 if q >= 1 else int(200 / q)
+        self._plan = Plan(q, log_sd_per_scale(q), beliefs, np.array(moves, dtype=np.int64), warmup)
+        self._rngs = rng.spawn(chains)
+        spread = 0.5 * np.array([belief.free for belief in beliefs])
+        self._states = [
+            State(np.zeros(self._block.size), peak[:2] + spread * own.standard_normal(2), np.full(3, 0.3))
+            for own in self._rngs
+        ]
+        self._done = 0
+        side = len(self._block.design)
+        products = side**2 * problem.p * (form == WIDE) + side**3 / 3 * (1 + len(moves))
+        self.work = 1e4 + products + problem.p * (1e3 if q in (1, 2) else 1e4)
+
+    def run(self, draws: int, progress: bool | None) -> Draws:
+        from tqdm import tqdm
+
+        chains, warmup = len(self._states), 0 if self._done else self._plan.warmup
+        coef, log_sds = np.empty((chains, draws, self._problem.p)), np.empty((chains, draws, 2))
+        stop, counting = threading.Event(), threading.Lock()
+        quiet = progress is False or (progress is None and self.work * chains * draws < _FLOPS_PER_CALL)
+        bar = None
+        if not quiet:
+            bar = tqdm(
+                total=chains * (warmup + draws),
+                desc="Gibbs",
+                leave=bool(progress),
+                delay=0 if progress else 1,
+            )
+
+        def run_chain(chain: int) -> None:
+            rng, state, work = self._rngs[chain], self._states[chain], self._block.workspace()
+            size = int(min(_FLOPS_PER_CALL / self.work + 1, 2**22 // (self._problem.p + 1) + 1))
+            for offset, length in ((0, warmup), (warmup, draws)):
+                for part in slices(length, size):
+                    if stop.is_set():
+                        return
+                    count, done = part.stop - part.start, self._done + offset + part.start
+                    new_coef, new_sds = np.empty((count, self._block.size)), np.empty((count, 2))
+                    advance(rng, self._block, self._plan, state, work, done, new_coef, new_sds)
+                    if offset == warmup:
+                        if self._block.form == DIAGONAL:
+                            new_coef = self._problem.spectrum.unrotated(new_coef, np.exp(new_sds[:, :1]), rng)
+                        coef[chain, part], log_sds[chain, part] = new_coef, new_sds
+                    if bar is not None:
+                        with counting:
+                            bar.update(count)
+
+        try:
+            parallel_map(run_chain, range(chains), on_interrupt=stop.set)
+        finally:
+            if bar is not None:
+                bar.close()
+        self._done += warmup + draws
+        return Draws(coef, log_sds, {})

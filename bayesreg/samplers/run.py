@@ -1,0 +1,102 @@
+"""Choosing a sampler, and running it for long enough."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg.arrays import Array, scaled_rcond
+from bayesreg.errors import whole
+from bayesreg.hyperpriors import Beliefs
+from bayesreg.limits import max_numbers, require_fits
+from bayesreg.priors import strength
+from bayesreg.problem import Coordinates, Problem
+from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_figures
+from bayesreg.samplers.draws import Draws, Sampler
+from bayesreg.threads import serial_blas
+
+_FIRST_DRAWS, _MOST_DRAWS = 1000, 64_000
+_MOST_FLOPS = 1e13
+_NUTS_MAX_P, _NUTS_MIN_RCOND = 200, 1e-5
+
+
+class Run(NamedTuple):
+    """Draws in the user's units, with α and β in `precisions`.
+
+    `figures` has a row for each coefficient, the intercept, α and β.
+    """
+
+    coef: Array
+    intercept: Array
+    precisions: Array
+    stats: dict[str, Array]
+    figures: Array
+
+
+def choose_method(problem: Problem, q: float) -> str:
+    """PyMC, unless NUTS would be slow or unreliable and Gibbs applies."""
+    if problem.p == 0 or q > 2:
+        return "pymc"
+    if q < 1 or problem.wide or problem.p > _NUTS_MAX_P:
+        return "gibbs"
+    if problem.gram is not None:
+        return "pymc"
+    usable = problem.squares.all() and scaled_rcond(problem.design, problem.squares**0.5) > _NUTS_MIN_RCOND
+    return "pymc" if usable else "gibbs"
+
+
+def make_sampler(
+    method: str, problem: Problem, q: float, beliefs: Beliefs, chains: int, rng: np.random.Generator
+) -> Sampler:
+    if method == "gibbs":
+        from bayesreg.samplers.gibbs import Gibbs
+
+        return Gibbs(problem, q, beliefs, chains, rng)
+    if method == "pymc":
+        from bayesreg.samplers.nuts import Nuts
+
+        return Nuts(problem, q, beliefs, chains, rng)
+    raise ValueError(f"method must be 'auto', 'pymc' or 'gibbs', not {method!r}")
+
+
+def _complete(
+    draws: Draws, q: float, coordinates: Coordinates, rng: np.random.Generator, earlier: Run | None
+) -> Run:
+    coef, intercept = coordinates.draws(draws.coef, np.exp(draws.log_sds[..., 1]), rng)
+    arrays = [
+        coef,
+        intercept,
+        np.dstack([strength(draws.log_sds[..., 0], q), strength(draws.log_sds[..., 1], 2)]),
+    ]
+    if earlier is not None:
+        arrays = [np.concatenate(pair, axis=1) for pair in zip(earlier[:3], arrays, strict=True)]
+    coef, intercept, precisions = arrays
+    figures = convergence_figures(coef, np.dstack([intercept, precisions]))
+    return Run(coef, intercept, precisions, draws.stats, figures)
+
+
+@serial_blas
+def run_sampler(
+    method: str,
+    problem: Problem,
+    coordinates: Coordinates,
+    q: float,
+    beliefs: Beliefs,
+    draws: int | None,
+    chains: int,
+    seed: Any,
+    progress: bool | None,
+) -> Run:
+    """With `draws=None`, double the run until it has converged or reaches a cap."""
+    chains, p = whole("chains", chains, 1), len(coordinates.x_mean)
+    length = _FIRST_DRAWS if draws is None else whole("draws", draws, MIN_DRAWS)
+    require_fits("The array of draws", (chains, length, p), "Ask for fewer draws or chains")
+    rng = np.random.default_rng(whole("seed", seed, 0) if np.isscalar(seed) else seed)
+    sampler = make_sampler(method, problem, q, beliefs, chains, np.random.default_rng(rng.integers(2**63)))
+    run = _complete(sampler.run(length, progress), q, coordinates, rng, None)
+    most = min(_MOST_DRAWS, max_numbers() / (chains * p), _MOST_FLOPS / (chains * sampler.work))
+    while draws is None and 2 * length <= most:
+        if run.figures[:, 0].min() >= MIN_ESS and run.figures[:, 2].max() <= MAX_R_HAT:
+            break
+        more = sampler.run(length if sampler.extends else 2 * length, progress)
+        run, length = _complete(more, q, coordinates, rng, run if sampler.extends else None), 2 * length
+    return run

@@ -1,0 +1,153 @@
+"""The evidence under a Gaussian prior: its value, its maximum and its integral.
+
+`ratio` is the log of noise sd over prior sd, so ½·log λ, and `noise` is the log noise sd.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.compiled import jit
+from bayesreg.hyperpriors import Beliefs, derivatives, log_density
+from bayesreg.problem import Problem
+
+_REACH = 42.0
+_GRID_STEP = 0.3
+
+
+class Diagonal(NamedTuple):
+    """The squared singular values and projections of a problem."""
+
+    squares: Array
+    energies: Array
+    residual: float
+    dof: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Diagonal":
+        spectrum = problem.spectrum
+        return cls(spectrum.values**2, spectrum.projections**2, float(spectrum.residual), float(problem.dof))
+
+
+class Peak(NamedTuple):
+    """The log sds at a maximum. `runaway` names the unknown that has no finite best value, if one has not."""
+
+    prior: float
+    noise: float
+    runaway: str = ""
+
+
+@jit
+def marginal_terms(diagonal: Diagonal, ratio: float) -> tuple[float, float]:
+    """log det(I + AAᵀ/λ), and the penalised RSS at the ridge solution."""
+    inverse, log_det, product, rss = math.exp(-2.0 * ratio), 0.0, 1.0, diagonal.residual
+    for i in range(len(diagonal.squares)):
+        growth = 1.0 + diagonal.squares[i] * inverse
+        rss += diagonal.energies[i] / growth
+        product *= growth
+        if product > 1e100:
+            log_det, product = log_det + math.log(product), 1.0
+    return log_det + math.log(product), rss
+
+
+@jit
+def log_marginal(
+    beliefs: Beliefs, dof: float, log_det: float, rss: float, ratio: float, noise: float
+) -> float:
+    """Evidence times hyperprior, up to constants, with the coefficients integrated out."""
+    likelihood = -dof * noise - 0.5 * log_det - 0.5 * rss * math.exp(-2.0 * noise)
+    return likelihood + log_density(beliefs.prior, noise - ratio) + log_density(beliefs.noise, noise)
+
+
+@jit
+def _best_noise(beliefs: Beliefs, dof: float, rss: float, ratio: float) -> float:
+    if not beliefs.noise.free:
+        return beliefs.noise.location
+    if not beliefs.prior.free:
+        return ratio + beliefs.prior.location
+    noise = 0.5 * math.log(rss / dof) if rss > 0.0 and dof > 0.0 else beliefs.noise.location
+    # Newton's method on a concave function.
+    for _ in range(300):
+        scaled = rss * math.exp(-2.0 * noise)
+        slope_a, bend_a = derivatives(beliefs.prior, noise - ratio)
+        slope_b, bend_b = derivatives(beliefs.noise, noise)
+        step = (scaled - dof + slope_a + slope_b) / (2.0 * scaled - bend_a - bend_b + 1e-300)
+        noise += min(max(step, -1.0), 1.0)
+        if not abs(step) > 1e-7:
+            break
+    return noise
+
+
+@jit
+def _profile(diagonal: Diagonal, beliefs: Beliefs, ratio: float) -> tuple[float, float]:
+    log_det, rss = marginal_terms(diagonal, ratio)
+    noise = _best_noise(beliefs, diagonal.dof, rss, ratio)
+    return log_marginal(beliefs, diagonal.dof, log_det, rss, ratio, noise), noise
+
+
+@jit
+def _maximise(diagonal: Diagonal, beliefs: Beliefs) -> tuple[float, float, int]:
+    """The best ratio and noise, and −1 or 1 if the low or high end of the range is as good."""
+    low = high = beliefs.noise.location - beliefs.prior.location
+    for square in diagonal.squares:
+        low, high = min(low, 0.5 * math.log(square)), max(high, 0.5 * math.log(square))
+    low, high = low - _REACH, high + _REACH
+    best, highest = low, -np.inf
+    for i in range(int((high - low) / _GRID_STEP) + 1):
+        value = _profile(diagonal, beliefs, low + i * _GRID_STEP)[0]
+        if value > highest:
+            best, highest = low + i * _GRID_STEP, value
+    # Bisecting on the slope finds twice the digits that comparing values can.
+    width = _GRID_STEP
+    for _ in range(40):
+        width /= 2
+        rising = _profile(diagonal, beliefs, best + 1e-4)[0] > _profile(diagonal, beliefs, best - 1e-4)[0]
+        best += width if rising else -width
+    highest, noise = _profile(diagonal, beliefs, best)
+    level = highest - 1e-7 - 1e-13 * abs(highest)
+    end = (
+        1 if _profile(diagonal, beliefs, high)[0] > level else -(_profile(diagonal, beliefs, low)[0] > level)
+    )
+    return best, noise, end
+
+
+def gaussian_peak(problem: Problem, beliefs: Beliefs) -> Peak:
+    """The global maximum of evidence times hyperprior over the free log sds."""
+    if not (beliefs.prior.free or beliefs.noise.free):
+        return Peak(beliefs.prior.location, beliefs.noise.location)
+    ratio, noise, end = _maximise(Diagonal.of(problem), beliefs)
+    runaway = "alpha" if end > 0 and beliefs.prior.free else "beta" if end else ""
+    return Peak(noise - ratio, noise, runaway)
+
+
+def _stretched_rule(step: float) -> tuple[Array, Array]:
+    """Trapezoid nodes and log weights that spread out from zero, so a peak of any width is resolved."""
+    t = np.arange(-round(15 / step), round(15 / step) + 1) * step
+    return 4e-5 * np.sinh(t), np.log(4e-5 * step * np.cosh(t))
+
+
+@jit
+def _log_integrand(diagonal: Diagonal, beliefs: Beliefs, ratios: Array, offsets: Array) -> Array:
+    values = np.empty((len(ratios), len(offsets)))
+    for i, ratio in enumerate(ratios):
+        log_det, rss = marginal_terms(diagonal, ratio)
+        noise = _best_noise(beliefs, diagonal.dof, rss, ratio)
+        for j, offset in enumerate(offsets):
+            values[i, j] = log_marginal(beliefs, diagonal.dof, log_det, rss, ratio, noise + offset)
+    return values
+
+
+def gaussian_log_evidence(problem: Problem, beliefs: Beliefs) -> float:
+    """In closed form, and by quadrature over whichever of the two sds is free."""
+    peak, free = gaussian_peak(problem, beliefs), beliefs.prior.free + beliefs.noise.free
+    single = np.zeros(1), np.zeros(1)
+    ratios, ratio_weights = _stretched_rule(0.02) if free else single
+    offsets, offset_weights = _stretched_rule(0.15) if free == 2 else single
+    terms = _log_integrand(Diagonal.of(problem), beliefs, peak.noise - peak.prior + ratios, offsets)
+    terms += ratio_weights[:, None] + offset_weights
+    constant = (
+        beliefs.prior.log_normaliser + beliefs.noise.log_normaliser - problem.dof / 2 * math.log(2 * math.pi)
+    )
+    return float(terms.max() + np.log(np.exp(terms - terms.max()).sum()) + constant)

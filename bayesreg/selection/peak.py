@@ -1,0 +1,95 @@
+"""The α and β that the evidence prefers, under any L_q prior."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.hyperpriors import Belief, Beliefs, derivatives
+from bayesreg.problem import Problem
+from bayesreg.selection.gaussian import Peak, gaussian_log_evidence, gaussian_peak
+from bayesreg.selection.propagation import Approximation, Sites, approximate
+
+# With this few parameters in use, or rows left over, the evidence is on its plateau.
+_NEGLIGIBLE = 1e-3
+_MAX_STEPS = 60
+
+
+class Fit(NamedTuple):
+    peak: Peak
+    sites: Sites
+    effective_parameters: float
+
+
+def _runaway(problem: Problem, beliefs: Beliefs, state: Approximation) -> str:
+    """The unknown under no hyperprior that is heading for infinity."""
+    used = state.determined.sum()
+    for name, belief, left, slope in zip(
+        ("alpha", "beta"), beliefs, (used, problem.dof - used), state.gradient, strict=True
+    ):
+        if belief.free and not belief.shape and left < _NEGLIGIBLE and slope < 1e-9:
+            return name
+    return ""
+
+
+def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: float = 1e-5) -> Fit:
+    """The nearest maximum of evidence times hyperprior, by BFGS on the gradient that EP gives."""
+    if q == 2 or problem.p == 0:
+        peak = gaussian_peak(problem, beliefs)
+        used = problem.spectrum.effective_parameters(np.exp(2 * (peak.noise - peak.prior)))
+        return Fit(peak, Sites.gaussian(problem.p), used)
+    problem, free = problem.dense(), np.array([belief.free for belief in beliefs])
+
+    def evaluate(point: Array, sites: Sites, accuracy: float) -> tuple[Approximation, Array, Array]:
+        state = approximate(problem, q, point, sites, max(accuracy, tolerance))
+        slopes, bends = np.transpose([derivatives(*pair) for pair in zip(beliefs, point, strict=True)])
+        return state, (state.gradient + slopes) * free, bends
+
+    point = np.array(start[:2])
+    state, gradient, bends = evaluate(point, Sites.gaussian(problem.p), 1e-2 * free.any())
+    curvature = 2 * np.array([state.determined.sum(), max(problem.dof - state.determined.sum(), 0)])
+    inverse = np.diag(free / (curvature + np.abs(gradient) - bends + 1e-9))
+    runaway, accuracy = "", 1e-2
+    for _ in range(_MAX_STEPS * free.any()):
+        step = inverse @ gradient
+        size = np.abs(step).max()
+        runaway = _runaway(problem, beliefs, state)
+        if runaway or (size < 10 * tolerance and accuracy <= 10 * tolerance):
+            break
+        step, accuracy = step / max(size, 1), min(size / 100, 1e-2)
+        for _ in range(5):
+            state, new_gradient, _ = evaluate(point + step, state.sites, accuracy)
+            before, after = gradient @ step, new_gradient @ step
+            if after >= -0.5 * before:
+                break
+            step = step * max(before / (before - after), 0.1)
+        change = gradient - new_gradient
+        if change @ step > 0:
+            projection = np.eye(2) - np.outer(step, change) / (change @ step)
+            inverse = projection @ inverse @ projection.T + np.outer(step, step) / (change @ step)
+        else:
+            inverse = 2 * inverse
+        point, gradient = point + step, new_gradient
+    return Fit(Peak(point[0], point[1], runaway), state.sites, float(state.determined.sum()))
+
+
+def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> Fit:
+    """Maximise the evidence alone or, if it has no finite maximum, with the default hyperprior."""
+    start = gaussian_peak(problem, beliefs) if q != 2 else Peak(0.0, 0.0)
+    fit = climb(problem, q, Beliefs(*(belief.without_default() for belief in beliefs)), start)
+    if not fit.peak.runaway:
+        return fit
+    settled = climb(problem, q, beliefs, start)
+    return settled._replace(peak=settled.peak._replace(runaway=fit.peak.runaway))
+
+
+def evidence_along(problem: Problem, q: float, sites: Sites, points: Array) -> Array:
+    """The log evidence at each row of log sds, working outwards from the middle one, which `sites` fit."""
+    if q == 2 or problem.p == 0:
+        return np.array([gaussian_log_evidence(problem, Beliefs(*map(Belief, point))) for point in points])
+    problem, values, middle = problem.dense(), np.empty(len(points)), len(points) // 2
+    for outwards in (range(middle, len(points)), range(middle - 1, -1, -1)):
+        nearest = sites
+        for i in outwards:
+            nearest, values[i], _, _ = approximate(problem, q, points[i], nearest, 1e-3)
+    return values

@@ -1,0 +1,157 @@
+"""Fitting α and β, and the record of how they were found."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.data.source import Source, require_unchanged, rows_of
+from bayesreg.data.summary import Summary, merge
+from bayesreg.hyperpriors import beliefs_about
+from bayesreg.priors import Precision, strength
+from bayesreg.problem import Coordinates, Problem
+from bayesreg.selection.peak import evidence_along, fit_by_evidence
+from bayesreg.selection.validation import Curve, extended, fold_summaries, k_fold, leave_one_out
+from bayesreg.solvers.solve import default_lams, effective_parameters, solve
+from bayesreg.text import Report, Reportable
+from bayesreg.threads import serial_blas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PERFECT_FIT = "The fit is perfect, so the noise sd is the rounding error of y."
+_RUNAWAY = {
+    "alpha": "The evidence has no finite maximum: y looks like pure noise. The default hyperprior set alpha.",
+    "beta": "The evidence has no finite maximum: it allows a fit with no noise. The default hyperprior set beta.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Search(Reportable):
+    """How :meth:`Model.fit_prior` chose ``alpha`` and ``beta``, ``by`` evidence or cross-validation."""
+
+    by: str
+    alpha: float
+    beta: float
+    effective_parameters: float
+    notes: tuple[str, ...]
+    _draw_curve: Callable[[], Curve]
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return self._draw_curve()
+
+    @property
+    def lam(self) -> float:
+        """The chosen λ = α/β."""
+        return self.alpha / self.beta
+
+    @property
+    def lams(self) -> Array:
+        """The descending λ of the curve."""
+        return self._curve.lams
+
+    @property
+    def scores(self) -> Array:
+        """The log evidence, or the mean squared error of held-out rows, at each of ``lams``."""
+        return self._curve.scores
+
+    @property
+    def errors(self) -> Array | None:
+        """The standard errors of cross-validation scores."""
+        return self._curve.errors
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the curve, with the chosen λ marked."""
+        from bayesreg import plots
+
+        return plots.search(self, ax=ax)
+
+    def _report(self) -> Report:
+        line = f"alpha = {self.alpha:.4g}, beta = {self.beta:.4g}, lam = {self.lam:.4g}"
+        return Report(f"Search by {self.by}", [line, *self.notes])
+
+
+def _fitted_note(by: str, alpha: Precision, beta: Precision, used: float) -> str:
+    unknown = [name for name, value in (("alpha", alpha), ("beta", beta)) if not isinstance(value, float)]
+    return f"Fitted {' and '.join(unknown)} by {by}: {used:.3g} effective parameters."
+
+
+@serial_blas
+def _evidence_curve(problem: Problem, q: float, fit: Any, lam: float, along_alpha: bool) -> Curve:
+    """Through the maximum, over three decades of λ each way, moving α if it is unknown and else β."""
+    steps = np.linspace(1, -1, 41)
+    log_ratios = math.log(1e3) * steps * (0.4 + 0.6 * np.abs(steps))
+    direction = [-1 / q, 0] if along_alpha else [0, 0.5]
+    points = fit.peak[:2] + np.outer(log_ratios, direction)
+    return Curve(lam * np.exp(log_ratios), evidence_along(problem, q, fit.sites, points), None)
+
+
+@serial_blas
+def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -> Search:
+    safe = problem.for_inference
+    beliefs = beliefs_about(safe, q, alpha, beta)
+    fit = fit_by_evidence(safe, q, beliefs)
+    notes = [_fitted_note("evidence", alpha, beta, fit.effective_parameters)]
+    if fit.peak.runaway:
+        notes.append(_RUNAWAY[fit.peak.runaway])
+    if problem.perfect_fit and beliefs.noise.free:
+        notes.append(PERFECT_FIT)
+    if not isinstance(alpha, float):
+        alpha = float(strength(fit.peak.prior, q)) if problem.p else 0.0
+    if not isinstance(beta, float):
+        beta = float(strength(fit.peak.noise, 2))
+    curve = partial(_evidence_curve, safe, q, fit, alpha / beta, beliefs.prior.free)
+    return Search("evidence", alpha, beta, fit.effective_parameters, tuple(notes), curve)
+
+
+@serial_blas
+def by_validation(
+    source: Source | str,
+    standard_form: Callable[[Summary], tuple[Problem, Coordinates]],
+    q: float,
+    alpha: Precision,
+    beta: Precision,
+    folds: Any,
+) -> Search:
+    leave_out_one = q == 2 and folds is None
+    rows = rows_of(source, "Cross-validation", verify=leave_out_one)
+    assert isinstance(source, Source)
+    problem, coordinates = standard_form(source.summary)
+    if problem.p == 0:
+        raise ValueError("every coefficient has a flat prior, so cross-validation has no λ to choose")
+    if np.count_nonzero(rows.frequencies) < 3:
+        raise ValueError("cross-validation needs at least 3 rows")
+    # This refuses data that cannot fix a scale, such as a constant y.
+    beliefs_about(problem, q, alpha, beta)
+    if leave_out_one:
+        validate, name = partial(leave_one_out, rows, problem, coordinates), "leave-one-out cross-validation"
+    else:
+        parts = fold_summaries(rows, 10 if folds is None else folds)
+        require_unchanged(source.summary, merge(*parts))
+        validate, name = partial(k_fold, parts, standard_form, q), f"{len(parts)}-fold cross-validation"
+    curve = extended(validate, default_lams(problem, q))
+    best = int(np.argmin(curve.scores))
+    lam = float(curve.lams[best])
+    coef = solve(problem, q, curve.lams[best : best + 1]).coef[0]
+    used = effective_parameters(problem, q, lam, coef)
+    notes = [_fitted_note(name, alpha, beta, used)]
+    if best == 0:
+        notes.append("The error is least at the largest λ tried: no feature helps to predict y.")
+    elif best == len(curve.lams) - 1:
+        notes.append("The error is least at the smallest λ tried: the data need no penalty.")
+    if isinstance(alpha, float):
+        beta = alpha / lam
+    elif not isinstance(beta, float):
+        # A fit that uses up the rows says nothing about the noise, but the held-out error still bounds it.
+        spare = problem.dof - used
+        variance = problem.rss(coef) / spare if spare >= 1 else curve.scores[best]
+        beta = float(1 / max(variance, problem.y_rounding**2))
+    alpha = alpha if isinstance(alpha, float) else lam * beta
+    return Search("cv", alpha, beta, used, tuple(notes), partial(Curve, *curve))

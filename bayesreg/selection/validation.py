@@ -1,0 +1,104 @@
+"""Cross-validation along λ: exact leave-one-out for ridge, and K folds of merged summaries for the rest."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.data.inputs import dense_rows
+from bayesreg.data.rows import Rows
+from bayesreg.data.summarise import summarise
+from bayesreg.data.summary import Summary, merge
+from bayesreg.errors import whole
+from bayesreg.problem import Coordinates, Problem
+from bayesreg.solvers.solve import solve
+from bayesreg.threads import parallel_map, slices
+
+_EXTENSIONS = 4
+
+
+class Curve(NamedTuple):
+    """A score at each λ, and its standard error if it has one."""
+
+    lams: Array
+    scores: Array
+    errors: Array | None
+
+
+def leave_one_out(rows: Rows, problem: Problem, coordinates: Coordinates, lams: Array) -> Curve:
+    """A row of weight k stands for k copies, of which one is left out."""
+    spectrum, weights = problem.spectrum, rows.frequencies
+    squares = spectrum.values[:, None] ** 2
+    removed = lams / (squares + lams)
+    least_squares = coordinates.coefficients(spectrum.ridge(np.zeros(1))[0])
+
+    def sums(part: slice) -> Array:
+        weight = weights[part, None]
+        X = dense_rows(rows.X, part) - coordinates.x_mean
+        on_coef, on_flat = coordinates.loadings(X)
+        left = on_coef @ spectrum.right / spectrum.values
+        # Both terms start from least squares, where they vanish for a row that is fitted exactly.
+        share = np.minimum(weight, 1)
+        slack = 1 - share * ((left**2).sum(1) + (on_flat**2).sum(1) + 1 / coordinates.n)[:, None]
+        residual = (rows.y[part] - coordinates.y_mean - X @ least_squares)[:, None]
+        free = slack > 1e-9
+        with np.errstate(divide="ignore", invalid="ignore"):
+            errors = (residual * free + left * spectrum.projections @ removed) / (
+                slack * free + share * (left**2 @ removed)
+            )
+        if not np.isfinite(errors).all():
+            raise ValueError("leaving out one row leaves a coefficient with a flat prior undetermined")
+        return np.array([weight[:, 0] @ errors**2, weight[:, 0] @ errors**4])
+
+    size = 2**20 // (rows.X.shape[1] + len(lams))
+    first, second = sum(parallel_map(sums, slices(len(rows), size))) / weights.sum()
+    return Curve(lams, first, np.sqrt(np.maximum(second - first**2, 0) / weights.sum()))
+
+
+def fold_summaries(rows: Rows, folds: Any) -> list[Summary]:
+    """`folds` is their number, filled by a fixed shuffle, or a label for each row."""
+    used = np.flatnonzero(rows.frequencies)
+    if np.ndim(folds) == 0:
+        labels = np.random.default_rng(0).permutation(len(used)) % whole("folds", folds, 2)
+    elif np.shape(folds) == (len(rows),):
+        labels = np.unique(np.asarray(folds)[used], return_inverse=True)[1]
+    else:
+        raise ValueError(f"folds must be a number, or one label for each of the {len(rows)} rows")
+    members = [used[labels == label] for label in range(labels.max() + 1)]
+    if len(members) < 2:
+        raise ValueError("cross-validation needs at least 2 folds, and they need rows")
+    return [part for part in parallel_map(lambda chosen: summarise(rows[chosen]), members) if part]
+
+
+def k_fold(
+    folds: list[Summary],
+    standard_form: Callable[[Summary], tuple[Problem, Coordinates]],
+    q: float,
+    lams: Array,
+) -> Curve:
+    """Each training set is standardised on its own, and has the same prior, so the same λ."""
+
+    def held_out_error(k: int) -> Array:
+        training, test = merge(*folds[:k], *folds[k + 1 :]), folds[k]
+        assert training is not None
+        problem, coordinates = standard_form(training)
+        coef = coordinates.coefficients(solve(problem, q, lams).coef)
+        bias = test.y_mean - coordinates.y_mean - coef @ (test.x_mean - coordinates.x_mean)
+        return test.centred.rss(coef) / test.n + bias**2
+
+    errors = np.array(parallel_map(held_out_error, range(len(folds))))
+    shares = np.array([fold.n for fold in folds]) / sum(fold.n for fold in folds)
+    mean = shares @ errors
+    return Curve(lams, mean, np.sqrt(shares @ (errors - mean) ** 2 / (len(folds) - 1)))
+
+
+def extended(validate: Callable[[Array], Curve], lams: Array) -> Curve:
+    """The curve on `lams`, and on smaller ones while the error is least at the end and still falling."""
+    curve = validate(lams)
+    for _ in range(_EXTENSIONS):
+        if np.argmin(curve.scores) < len(curve.lams) - 1 or curve.scores[-1] > 0.999 * curve.scores[-10]:
+            break
+        more = validate(curve.lams[-1] * lams[1:] / lams[0])
+        curve = Curve(*(np.concatenate(pair) for pair in zip(curve, more, strict=True)))
+    return curve
