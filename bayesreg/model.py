@@ -1,0 +1,323 @@
+"""The facade: one model, and every question that can be put to it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesreg.arrays import Array, frozen
+from bayesreg.data.inputs import Columns
+from bayesreg.data.source import Source, read, rows_of
+from bayesreg.data.summary import Factor, Summary, merge, require_square_fits
+from bayesreg.equivalents import Equivalents
+from bayesreg.errors import tail_mass, warn_unconverged
+from bayesreg.hyperpriors import Beliefs, beliefs_about, describe
+from bayesreg.priors import Lq, Precision, checked_precision
+from bayesreg.problem import Coordinates, Problem, column_scales, standard_form
+from bayesreg.results.comparison import Comparison
+from bayesreg.results.exact import Exact
+from bayesreg.results.point import MAP, Path
+from bayesreg.results.posterior import Posterior
+from bayesreg.selection.search import PERFECT_FIT, Search, by_evidence, by_validation
+from bayesreg.solvers.solve import checked_lams, default_lams, solve
+from bayesreg.text import Report, Reportable, listing
+from bayesreg.threads import serial_blas
+
+if TYPE_CHECKING:
+    from bayesreg.selection.ladder import Evidence
+
+_SAME: Any = object()
+
+
+class Model(Reportable):
+    """``y ~ Normal(intercept + X·coef, 1/beta)`` with ``prior`` on the coefficients. It never changes.
+
+    ``beta`` is a number, a :class:`Gamma`, or None for the default hyperprior. The intercept has a flat
+    prior. ``standardize`` puts the prior on the coefficients of columns divided by their population sd;
+    results stay in the units of the data. ``weights`` are frequencies: weight k is k copies of the row.
+    """
+
+    prior: Lq
+    beta: Precision
+    intercept: bool
+    standardize: bool
+    search: Search | None
+    _summary: Summary
+    _columns: Columns
+    _source: Source | str
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        prior: Lq,
+        beta: Precision = None,
+        *,
+        intercept: bool = True,
+        standardize: bool = False,
+        weights: Any = None,
+    ) -> None:
+        for name, flag in (("intercept", intercept), ("standardize", standardize)):
+            if not isinstance(flag, bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, not {flag!r:.40}")
+        summary, columns, source = read(X, y, weights)
+        if summary is None:
+            raise ValueError(
+                "X has no rows" if weights is None else "X has no rows whose weight is above zero"
+            )
+        vars(self).update(intercept=bool(intercept), standardize=bool(standardize), _columns=columns)
+        self._set(prior, beta, summary, source, None)
+
+    def _set(self, prior: Lq, beta: Precision, summary: Summary, source: Source | str, search: Any) -> Model:
+        if not isinstance(prior, Lq):
+            raise TypeError(f"prior must be such as bayesreg.Laplace() or Gaussian(1.0), not {prior!r:.60}")
+        for name, value in (("mean", prior.mean), ("factors", prior.factors)):
+            if isinstance(value, np.ndarray) and len(value) != self._columns.count:
+                raise ValueError(
+                    f"the prior's {name} has {len(value)} values for {self._columns.count} columns"
+                )
+        beta = checked_precision("beta", beta)
+        vars(self).update(prior=prior, beta=beta, search=search, _summary=summary, _source=source)
+        return self
+
+    def _with(
+        self, prior: Lq, beta: Precision, data: tuple | None = None, search: Search | None = None
+    ) -> Model:
+        model = object.__new__(type(self))
+        vars(model).update(intercept=self.intercept, standardize=self.standardize, _columns=self._columns)
+        summary, source = data or (self._summary, self._source)
+        return model._set(prior, beta, summary, source, search)
+
+    def _without_rows(self, reason: str) -> Model:
+        return self._with(self.prior, self.beta, (self._summary, reason), self.search)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Model cannot be changed: make a new one with replace() or update()")
+
+    @property
+    def alpha(self) -> Precision:
+        """The prior's strength."""
+        return self.prior.alpha
+
+    @property
+    def lam(self) -> float | None:
+        """The penalty λ = α/β, or None while either is unknown."""
+        return (
+            self.alpha / self.beta if isinstance(self.alpha, float) and isinstance(self.beta, float) else None
+        )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The features, in the order of the coefficients."""
+        return self._columns.names
+
+    @property
+    def n(self) -> float:
+        """The number of rows, or their total weight."""
+        return self._summary.n
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What :meth:`fit_prior` has to say about α and β, if it made this model."""
+        return self.search.notes if self.search else ()
+
+    @cached_property
+    def scales(self) -> Array:
+        """What each column is divided by before the prior applies: its sd with ``standardize``, else 1."""
+        return frozen(column_scales(self._summary) if self.standardize else np.ones(self._columns.count))
+
+    def _form(self, summary: Summary, prior: Lq | None = None) -> tuple[Problem, Coordinates]:
+        return standard_form(summary, self._columns, prior or self.prior, self.intercept, self.standardize)
+
+    @cached_property
+    def _standard(self) -> tuple[Problem, Coordinates]:
+        return self._form(self._summary)
+
+    def _beliefs(self) -> Beliefs:
+        return beliefs_about(self._standard[0], self.prior.q, self.alpha, self.beta)
+
+    @property
+    def _factor(self) -> Factor:
+        return self._summary.centred if self.intercept else self._summary.uncentred
+
+    def _coefficients(self, coef: ArrayLike) -> Array:
+        values = np.asarray(coef, dtype=float)
+        if values.shape[-1:] != (self._columns.count,):
+            raise ValueError(f"coef must have shape (..., {self._columns.count}), not {values.shape}")
+        return values
+
+    def rss(self, coef: ArrayLike) -> Array:
+        """The residual sum of squares for ``coef`` of shape (..., p), each with its best intercept."""
+        return self._factor.rss(self._coefficients(coef))
+
+    def penalty(self, coef: ArrayLike) -> Array:
+        """The penalty for ``coef`` of shape (..., p). The MAP minimises ``(rss + lam·penalty) / 2``."""
+        return self.prior.penalty(self._coefficients(coef)) @ self.scales**self.prior.q
+
+    def normal_equations(self) -> tuple[Array, Array]:
+        """XᵀX and Xᵀy, weighted, and centred if there is an intercept."""
+        require_square_fits(self._columns.count)
+        gram = self._factor.table_gram()
+        return gram[:-1, :-1], gram[-1, :-1]
+
+    def replace(self, *, prior: Lq = _SAME, beta: Precision = _SAME) -> Model:
+        """The same data with another prior or β."""
+        return self._with(self.prior if prior is _SAME else prior, self.beta if beta is _SAME else beta)
+
+    def update(self, X: Any, y: Any, weights: Any = None) -> Model:
+        """The model of all the rows so far and these, exactly. It keeps their summary and none of the rows."""
+        with serial_blas:
+            summary = merge(self._summary, read(X, y, weights, self._columns)[0])
+        reason = "update() keeps only their summary. Build one Model from all the rows"
+        return self._with(self.prior, self.beta, (summary, reason))
+
+    def fit_prior(self, by: str = "evidence", *, folds: Any = None) -> Model:
+        """A model in which α and β are numbers, with the record of the choice in ``search``.
+
+        ``by="cv"`` is exact leave-one-out under a Gaussian prior, and else 10-fold. ``folds`` gives
+        another number of folds, or a label for each row.
+        """
+        if by not in ("evidence", "cv"):
+            raise ValueError(f"by must be 'evidence' or 'cv', not {by!r}")
+        if by == "evidence" and folds is not None:
+            raise ValueError("folds applies only with by='cv'")
+        if self.lam is not None:
+            return self
+        if by == "evidence":
+            return self._by_evidence
+        return self._fitted(
+            by_validation(self._source, self._form, self.prior.q, self.alpha, self.beta, folds)
+        )
+
+    @cached_property
+    def _by_evidence(self) -> Model:
+        return self._fitted(by_evidence(self._standard[0], self.prior.q, self.alpha, self.beta))
+
+    def _fitted(self, search: Search) -> Model:
+        model = self._with(self.prior.replace(alpha=search.alpha), search.beta, search=search)
+        vars(model)["_standard"] = self._standard
+        return model
+
+    @serial_blas
+    def map(self) -> MAP:
+        """The posterior mode: ridge, lasso or L_q regression at λ = α/β. Unknowns are fitted by evidence."""
+        model: Any = self.fit_prior()
+        problem, coordinates = self._standard
+        solution = solve(problem, self.prior.q, np.array([model.lam]))
+        coef = coordinates.coefficients(solution.coef[0])
+        verdict = float(solution.optimality[0]), solution.is_global, model.notes
+        intercept = float(coordinates.intercept(coef))
+        return MAP(self._columns, model.prior, coef, intercept, model.alpha, model.beta, *verdict)
+
+    @serial_blas
+    def path(self, lams: ArrayLike | None = None) -> Path:
+        """The MAP at each positive λ of ``lams``, or at 100 that span the range of the data."""
+        problem, coordinates = self._form(
+            self._summary, self.prior.replace(alpha=None) if self.alpha == 0 else None
+        )
+        grid = default_lams(problem, self.prior.q) if lams is None else checked_lams(lams)
+        solution = solve(problem, self.prior.q, grid)
+        coef = coordinates.coefficients(solution.coef)
+        intercepts = coordinates.intercept(coef)
+        return Path(self._columns, self.prior, grid, coef, intercepts, solution.optimality, self.scales)
+
+    def exact(self) -> Exact:
+        """The closed-form posterior under a Gaussian prior. Unknowns are fitted by evidence."""
+        if self.prior.q != 2 and self.alpha != 0:
+            raise ValueError(
+                f"only a Gaussian prior has a closed-form posterior: for {self.prior}, use sample()"
+            )
+        mode, (problem, coordinates) = self.map(), self._standard
+        fixed = mode.coef, mode.intercept, mode.alpha, mode.beta, mode.notes
+        return Exact(self._columns, mode.prior, *fixed, problem.spectrum, coordinates)
+
+    def sample(
+        self,
+        draws: int | None = None,
+        chains: int = 4,
+        *,
+        method: str = "auto",
+        seed: Any = None,
+        progress: bool | None = None,
+    ) -> Posterior:
+        """Draws from the posterior, integrating over whichever of α and β is unknown.
+
+        ``draws=None`` takes 1,000 for each chain, and doubles that until converged. ``method`` is
+        ``"pymc"``, ``"gibbs"`` (for q ≤ 2) or ``"auto"``. ``progress=None`` hides the bar on short Gibbs runs.
+        """
+        from bayesreg.samplers.run import choose_method, run_sampler
+
+        (problem, coordinates), q, beliefs = self._standard, self.prior.q, self._beliefs()
+        method = choose_method(problem, q) if method == "auto" else method
+        run = run_sampler(
+            method, problem.for_inference, coordinates, q, beliefs, draws, chains, seed, progress
+        )
+        alpha, beta = (
+            np.array(run.precisions[..., i]) if belief.free else np.full(run.intercept.shape, _number(given))
+            for i, (belief, given) in enumerate(zip(beliefs, (self.alpha, self.beta), strict=True))
+        )
+        notes = (PERFECT_FIT,) if beliefs.noise.free and problem.perfect_fit else ()
+        extras = method, notes, self.beta, run.stats, run.figures, self._source
+        posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
+        if not posterior.diagnostics.converged:
+            warn_unconverged(posterior.diagnostics.advice(method == "pymc" and q <= 2))
+        return posterior
+
+    def compare(
+        self, draws: int | None = None, chains: int = 4, *, level: float = 0.95, **options: Any
+    ) -> Comparison:
+        """The MAP beside the posterior. The other arguments are those of :meth:`sample`."""
+        tail_mass(level)
+        posterior = self.sample(draws, chains, **options)
+        return Comparison(self.map(), posterior, level, self.scales)
+
+    def log_evidence(self, seed: Any = 0) -> Evidence:
+        """The log marginal likelihood and its standard error, integrating over unknown α and β."""
+        from bayesreg.selection.ladder import log_evidence
+
+        problem, coordinates = self._standard
+        if coordinates.flat is not None:
+            flat = listing([self.names[j] for j in coordinates.flat.columns])
+            raise ValueError(
+                f"the flat prior on {flat} is improper, so there is no evidence: compare by loo()"
+            )
+        return log_evidence(problem.for_inference, self.prior.q, self._beliefs(), np.random.default_rng(seed))
+
+    def to_pymc(self) -> Any:
+        """A plain ``pm.Model`` with the same posterior and a variable ``coef``, to read or extend."""
+        from bayesreg.samplers.plain import plain_model
+
+        data = self._summary if isinstance(self._source, str) else rows_of(self._source, "to_pymc()")
+        return plain_model(
+            data, self.names, self.prior, self.beta, self._beliefs(), self.scales, self.intercept
+        )
+
+    def equivalents(self) -> Equivalents:
+        """The settings that give this MAP in scikit-learn, glmnet, PyTorch and Keras."""
+        model: Any = self.fit_prior()
+        return Equivalents(
+            model.prior, model.lam, self.n, (self._factor.total / self.n) ** 0.5, self.standardize
+        )
+
+    def _report(self) -> Report:
+        scaled = ", on columns divided by their sd" if self.standardize else ""
+        lines = [
+            f"y ~ Normal({'intercept + ' * self.intercept}X·coef, variance 1/beta)",
+            f"coef ~ {self.prior}{scaled}",
+            *["intercept ~ flat"] * self.intercept,
+            describe("alpha", self.alpha, "prior"),
+            describe("beta", self.beta, "noise"),
+            *([] if self.lam is None else [f"lam = alpha/beta = {self.lam:.6g}"]),
+            *self.notes,
+        ]
+        return Report(
+            f"Model of {self.n:,.10g} rows and {len(self.names):,} features: {listing(self.names)}", lines
+        )
+
+
+def _number(given: Precision) -> float:
+    """An unknown α with nothing to act on is a flat prior."""
+    return given if isinstance(given, float) else 0.0

@@ -1,0 +1,136 @@
+"""All that we ask of ArviZ, in a form that suits both 0.23 and 1."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from bayesreg.arrays import Array
+from bayesreg.data.rows import Rows
+from bayesreg.data.source import rows_of
+from bayesreg.errors import warn_unconverged
+from bayesreg.limits import require_fits
+from bayesreg.text import Report, Reportable
+from bayesreg.threads import parallel_map, slices
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
+
+DRAW_AXES = ("chain", "draw")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Loo(Reportable):
+    """The expected log predictive density ``elpd`` (higher is better), its ``se``, and ``p_loo``.
+
+    ``pointwise`` and ``pareto_k`` have one value for each row. A k above 0.7 makes that row unreliable.
+    """
+
+    elpd: float
+    se: float
+    p_loo: float
+    pointwise: Array
+    pareto_k: Array
+
+    def _report(self) -> Report:
+        lines = [
+            f"elpd = {self.elpd:.2f} ± {self.se:.2f}, p_loo = {self.p_loo:.2f}",
+            f"largest Pareto k {self.pareto_k.max():.2f}",
+        ]
+        return Report("Leave-one-out cross-validation (PSIS)", lines)
+
+
+def groups(posterior: Posterior, names: list[str]) -> dict[str, xr.Dataset]:
+    chains, draws, _ = posterior.coef.shape
+    coords = {"chain": np.arange(chains), "draw": np.arange(draws)}
+    variables = {name: (DRAW_AXES, getattr(posterior, name)) for name in ("intercept", "alpha", "beta")}
+    coef = {"coef": ((*DRAW_AXES, "feature"), posterior.coef)}
+    result = {"posterior": xr.Dataset(coef | variables, {**coords, "feature": names})}  # type: ignore[operator]
+    if posterior._stats:
+        stats = {name: (DRAW_AXES, values) for name, values in posterior._stats.items()}
+        result["sample_stats"] = xr.Dataset(stats, coords)
+    return result
+
+
+def _log_likelihood(posterior: Posterior, rows: Rows) -> Array:
+    """(row, draw), for one copy of each row."""
+    beta = posterior.beta.ravel()
+    terms = rows.X @ posterior._flat.T
+    terms += posterior.intercept.ravel()
+    terms -= rows.y[:, None]
+    terms *= terms
+    terms *= -beta / 2
+    terms += np.log(beta / (2 * np.pi)) / 2
+    return terms
+
+
+def _container(tree: xr.DataTree) -> Any:
+    import arviz as az
+
+    return az.from_datatree(tree) if az.__version__.startswith("0.") else tree
+
+
+def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
+    result = {name: group.copy(deep=True) for name, group in groups(posterior, list(posterior.names)).items()}
+    if log_likelihood:
+        rows, shape = rows_of(posterior._source, "The log likelihood"), posterior.beta.shape
+        copies = rows.frequencies
+        way_out = "Use loo(), which works in chunks of rows"
+        require_fits("The log likelihood", (math.prod(shape), int(copies.sum())), way_out)
+        if rows.weights is not None:
+            if (copies % 1).any():
+                raise ValueError("ArviZ has no weights, and these are not whole numbers of rows: use loo()")
+            rows = rows[np.repeat(np.arange(len(rows)), copies.astype(int))]
+        terms = _log_likelihood(posterior, rows).T.reshape(*shape, -1)
+        coords = {axis: result["posterior"][axis] for axis in DRAW_AXES} | {"row": np.arange(len(rows))}
+        result["log_likelihood"] = xr.Dataset({"y": ((*DRAW_AXES, "row"), terms)}, coords)
+        result["observed_data"] = xr.Dataset({"y": ("row", rows.y.copy())}, {"row": coords["row"]})
+    return _container(xr.DataTree.from_dict(result))
+
+
+def _smoothed_weights(log_likelihood: Array, efficiency: float) -> tuple[Array, Array]:
+    """Normalised log weights for leaving out each row, and their Pareto k."""
+    import arviz as az
+
+    if az.__version__.startswith("0."):
+        return az.psislw(-log_likelihood, reff=efficiency)
+    from arviz_stats.base import array_stats
+
+    return array_stats.psislw(log_likelihood, r_eff=efficiency, axis=-1)
+
+
+def _log_sum_exp(terms: Array) -> Array:
+    top = terms.max(axis=1)
+    return top + np.log(np.exp(terms - top[:, None]).sum(axis=1))
+
+
+def loo(posterior: Posterior) -> Loo:
+    rows, draws = rows_of(posterior._source, "loo()"), posterior.beta.size
+    weights = rows.frequencies
+    efficiency = min(float(posterior._figures[: len(posterior.names), 0].mean()) / draws, 1.0)
+
+    def chunk(part: slice) -> Array:
+        terms, share = _log_likelihood(posterior, rows[part]), np.minimum(weights[part], 1)
+        log_weights, k = np.full(terms.shape, -math.log(draws)), np.zeros(len(terms))
+        # A row of weight k stands for k copies, of which one is left out.
+        if (used := share > 0).any():
+            log_weights[used], k[used] = _smoothed_weights(terms[used] * share[used, None], efficiency)
+        return np.array([_log_sum_exp(terms + log_weights), _log_sum_exp(terms) - math.log(draws), k])
+
+    with warnings.catch_warnings():
+        # ArviZ's generalised Pareto fit overflows harmlessly.
+        warnings.simplefilter("ignore", RuntimeWarning)
+        pointwise, fitted, k = np.hstack(parallel_map(chunk, slices(len(rows), 2**19 // draws)))
+    if doubtful := np.count_nonzero(k > (limit := min(0.7, 1 - 1 / math.log10(draws)))):
+        warn_unconverged(
+            f"loo() is unreliable for {doubtful} of {len(k)} rows: row {k.argmax()} has Pareto k = {k.max():.2f}, "
+            f"above {limit:.2g}. Such rows sway the fit too much; cross-validate by refitting."
+        )
+    elpd = float(weights @ pointwise)
+    se = math.sqrt(weights @ (pointwise - elpd / weights.sum()) ** 2)
+    return Loo(elpd, se, float(weights @ fitted - elpd), pointwise, k)

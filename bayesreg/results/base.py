@@ -1,0 +1,51 @@
+"""What the results share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.data.inputs import Columns, Features, is_sparse, read_features
+from bayesreg.priors import Lq
+from bayesreg.text import Reportable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Reportable):
+    _columns: Columns
+    prior: Lq
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The features, in the order of the coefficients."""
+        return self._columns.names
+
+    def _table(self, **columns: Any) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(columns, index=pd.Index(self.names, name="feature"))
+
+    def _read(self, X: Any) -> Features:
+        features = read_features(X, self._columns)
+        values = features.values.data if is_sparse(features.values) else features.values
+        with np.errstate(all="ignore"):
+            if values.dtype.kind == "f" and not np.isfinite(values.sum()):
+                features.require_finite()
+        return features
+
+
+def predictions(features: Features, mean: Array, sd: Array, lower: Array, upper: Array) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper}, index=features.index)

@@ -1,0 +1,79 @@
+"""The MAP, at one λ or along many."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.results.base import Result
+from bayesreg.text import Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MAP(Result):
+    """The posterior mode, in the units of the data.
+
+    For q ≥ 1, ``optimality`` is the duality gap as a share of the objective at the prior's mean. For q < 1
+    it only says how well the search settled, and ``is_global`` is True only where that is proven.
+    """
+
+    coef: Array
+    intercept: float
+    alpha: float
+    beta: float
+    optimality: float
+    is_global: bool
+    notes: tuple[str, ...]
+
+    @property
+    def lam(self) -> float:
+        """The penalty λ = α/β."""
+        return self.alpha / self.beta
+
+    def predict(self, X: Any) -> Array:
+        """One prediction for each row. A frame's columns are matched by name."""
+        return self._read(X).values @ self.coef + self.intercept
+
+    def _report(self) -> Report:
+        pinned = np.count_nonzero(self.coef == self.prior.mean)
+        where = "at the prior's mean" if np.any(self.prior.mean) else "zero"
+        measure = "duality gap" if self.prior.q >= 1 else "optimality"
+        lines = [
+            f"alpha = {self.alpha:.4g}, beta = {self.beta:.4g}, lam = alpha/beta = {self.lam:.4g}",
+            f"{pinned} of {len(self.coef)} coefficients exactly {where}; intercept {self.intercept:.4g}",
+            f"{measure} {self.optimality:.1e}"
+            + ("" if self.is_global else "; a local optimum, not proven global"),
+            *self.notes,
+        ]
+        return Report(f"MAP under {self.prior}", lines, self._table(coef=self.coef))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Result):
+    """The MAP at each of the descending ``lams``: a row of ``coef``, an ``intercept`` and an ``optimality``."""
+
+    lams: Array
+    coef: Array
+    intercept: Array
+    optimality: Array
+    scales: Array
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw each coefficient along λ."""
+        from bayesreg import plots
+
+        return plots.path(self, ax=ax)
+
+    def _report(self) -> Report:
+        used = np.count_nonzero(self.coef != self.prior.mean, axis=1)
+        lines = [
+            f"{len(self.lams)} values of lam, from {self.lams[0]:.4g} down to {self.lams[-1]:.4g}",
+            f"{used[0]} to {used[-1]} of {len(self.names)} coefficients in use",
+        ]
+        return Report(f"MAP path for q = {self.prior.q:g}", lines)

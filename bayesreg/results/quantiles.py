@@ -1,0 +1,78 @@
+"""Means, sds and intervals of draws, a block at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.threads import parallel_map, slices
+
+_BLOCK_NUMBERS = 2**17
+
+
+def _interval(rows: Array, tail: float) -> Array:
+    """As `np.quantile` gives it, but by two single selections, which are much faster. Reorders the rows."""
+    last = rows.shape[1] - 1
+    below, share = divmod(tail * last, 1)
+    low, high = int(below) + 1, last - int(below) - 1
+    rows.partition(low, axis=1)
+    lower = (1 - share) * rows[:, :low].max(axis=1) + share * rows[:, low]
+    rows.partition(high, axis=1)
+    return np.array([lower, (1 - share) * rows[:, high + 1 :].min(axis=1) + share * rows[:, high]])
+
+
+def _variance(centred: Array) -> Array:
+    return np.einsum("ij,ij->i", centred, centred) / (centred.shape[1] - 1)
+
+
+def describe_columns(draws: Array, tail: float) -> Array:
+    """Rows of mean, sd, lower and upper, for each column of draws."""
+    mean = draws.mean(axis=0)
+
+    def describe(part: slice) -> Array:
+        centred = np.subtract(draws[:, part].T, mean[part, None], order="C")
+        return np.vstack([mean[part], _variance(centred) ** 0.5, _interval(centred, tail) + mean[part]])
+
+    return np.hstack(parallel_map(describe, slices(len(mean), _BLOCK_NUMBERS // len(draws))))
+
+
+def describe_predictions(X: Any, coef: Array, intercept: Array, noise_sd: Array | None, tail: float) -> Array:
+    """Rows of mean, sd, lower and upper, for each row of X."""
+    count, centre = len(intercept), coef.mean(axis=0)
+    deviations, offsets = np.subtract(coef.T, centre[:, None], order="C"), intercept - intercept.mean()
+    if noise_sd is not None:
+        noise, noise_variance = _stratified_noise(noise_sd), np.mean(noise_sd**2)
+        along_noise = noise / (count - 1)
+        drawn_variance = noise @ along_noise
+    result = np.empty((4, X.shape[0]))
+
+    def fill(part: slice) -> None:
+        rows = X[part].astype(float, copy=False)
+        mean, spread = rows @ centre + intercept.mean(), rows @ deviations
+        spread += offsets
+        variance = own = _variance(spread)
+        stretch: Any = 1.0
+        if noise_sd is not None:
+            # Undo the chance correlation of the noise with the fit, which would widen or narrow the interval.
+            variance = own + noise_variance
+            stretch = np.sqrt((own + drawn_variance) / (own + drawn_variance + 2 * (spread @ along_noise)))
+            spread += noise
+        result[:, part] = mean, np.sqrt(variance), *(mean + stretch * _interval(spread, tail))
+
+    parallel_map(fill, slices(X.shape[0], max(_BLOCK_NUMBERS // count, min(X.shape[1] // 2, 256), 1)))
+    return result
+
+
+def _stratified_noise(sds: Array) -> Array:
+    """One noise value for each draw: evenly spaced normal quantiles, spread evenly over the sds.
+
+    The same draws thus always give the same intervals, with far less error than random noise would add.
+    """
+    from scipy.special import ndtri
+
+    count = len(sds)
+    lattice = np.argsort(np.argsort(np.arange(count) * (5**0.5 - 1) / 2 % 1))
+    shuffled = np.random.default_rng(0).permutation(count)
+    noise = np.empty(count)
+    noise[shuffled[np.argsort(sds[shuffled], kind="stable")]] = ndtri((lattice + 0.5) / count)
+    return noise * sds

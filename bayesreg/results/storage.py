@@ -1,0 +1,126 @@
+"""A posterior as one netCDF file. docs/saving.md describes the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesreg.data.inputs import Columns
+from bayesreg.priors import Gamma, Precision, prior_of
+from bayesreg.results.arviz import groups
+from bayesreg.results.posterior import Posterior
+from bayesreg.text import printable
+
+FORMAT = 1
+_DRAWS = ("coef", "intercept", "alpha", "beta")
+_NO_ROWS = "a saved posterior holds none. Call it before saving"
+
+
+def _checksum(description: str, arrays: dict[str, Any]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name in sorted(arrays):
+        digest.update(f"{name}{arrays[name].shape}".encode())
+        digest.update(np.ascontiguousarray(arrays[name], dtype="<f8").data)
+    return digest.hexdigest()
+
+
+def _encode(precision: Precision) -> Any:
+    return asdict(precision) if isinstance(precision, Gamma) else precision
+
+
+def _decode(value: Any) -> Precision:
+    return Gamma(**value) if isinstance(value, dict) else value
+
+
+def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
+    prior = posterior.prior
+    description = json.dumps(
+        {
+            "names": posterior._columns.labels,
+            "q": prior.q,
+            "alpha": _encode(prior.alpha),
+            "mean": np.asarray(prior.mean).tolist(),
+            "factors": np.asarray(prior.factors).tolist(),
+            "beta": _encode(posterior._beta_given),
+            "method": posterior.method,
+            "notes": posterior.notes,
+            "stats": list(posterior._stats),
+        }
+    )
+    arrays = {name: getattr(posterior, name) for name in _DRAWS} | posterior._stats
+    tree = xr.DataTree.from_dict(groups(posterior, [printable(name) for name in posterior.names]))
+    tree["posterior"].attrs = {
+        "bayesreg_format": FORMAT,
+        "bayesreg_model": description,
+        "bayesreg_sha256": _checksum(description, arrays),
+    }
+    _replace_whole(Path(path).expanduser().resolve(), tree.to_netcdf(engine="h5netcdf"))
+
+
+def _replace_whole(target: Path, content: Any) -> None:
+    """At every moment the target is the whole old file or the whole new one."""
+    draft = target.with_name(f".bayesreg-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise type(error)(error.errno, f"cannot save: {error.strerror}", str(target)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Posterior:
+    """Read what :meth:`Posterior.save` wrote."""
+    from bayesreg.samplers.diagnostics import convergence_figures
+
+    name, damaged = repr(os.fspath(path)), "is damaged, or is not a netCDF file"
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            with xr.open_datatree(file, engine="h5netcdf") as tree:
+                group = tree.children.get("posterior", tree)
+                attributes, arrays = dict(group.attrs), {}
+                version = int(attributes.get("bayesreg_format", 0))
+                if version == FORMAT:
+                    model = json.loads(attributes["bayesreg_model"])
+                    stats = {key: tree["sample_stats"][key].to_numpy() for key in model["stats"]}
+                    arrays = {key: group[key].to_numpy() for key in _DRAWS}
+                    whole = (
+                        _checksum(attributes["bayesreg_model"], arrays | stats)
+                        == attributes["bayesreg_sha256"]
+                    )
+        except MemoryError:
+            raise
+        except Exception as error:  # HDF5 reports damage as almost any type.
+            raise ValueError(f"{name} {damaged}: {error}") from error
+    if version > FORMAT:
+        raise ValueError(f"{name} has format {version}, and this bayesreg reads up to {FORMAT}: upgrade it")
+    if version < 1:
+        raise ValueError(f"{name} was not saved by bayesreg: open it with ArviZ or xarray")
+    if not whole:
+        raise ValueError(f"{name} is damaged or was edited: its contents do not match their checksum")
+    coef, *scalars = arrays.values()
+    return Posterior(
+        Columns(coef.shape[-1], model["names"] and tuple(model["names"])),
+        prior_of(model["q"], _decode(model["alpha"]), mean=model["mean"], factors=model["factors"]),
+        **arrays,
+        method=model["method"],
+        notes=tuple(model["notes"]),
+        _beta_given=_decode(model["beta"]),
+        _stats=stats,
+        _figures=convergence_figures(coef, np.dstack(scalars)),
+        _source=_NO_ROWS,
+    )
