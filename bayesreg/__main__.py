@@ -1,0 +1,3 @@
+from bayesreg.command import main
+
+raise SystemExit(main())

@@ -1,0 +1,156 @@
+"""The scikit-learn estimator."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+except ImportError as error:
+    raise ImportError("BayesRegressor needs scikit-learn: install bayesreg's 'sklearn' extra") from error
+
+from bayesreg.arrays import Array
+from bayesreg.data.inputs import is_dask
+from bayesreg.model import Model
+from bayesreg.priors import Gaussian, Lq, Precision
+from bayesreg.results.exact import Exact
+from bayesreg.results.point import MAP
+from bayesreg.results.posterior import Posterior
+
+
+class _Answers:
+    """What a model gives, worked out when first wanted, so that `partial_fit` costs only a merge."""
+
+    def __init__(self, model: Model, seed: Any) -> None:
+        self.model, self._seed = model, seed
+
+    @cached_property
+    def mode(self) -> MAP:
+        return self.model.map()
+
+    @cached_property
+    def posterior(self) -> Exact | Posterior:
+        q = self.model.prior.q
+        if q == 2:
+            return self.model.exact()
+        return self.model.sample(method="gibbs" if q < 2 else "pymc", seed=self._seed, progress=False)
+
+
+class BayesRegressor(RegressorMixin, BaseEstimator):
+    """:class:`Model` as a scikit-learn regressor, whose ``coef_`` and predictions are the MAP.
+
+    ``prior=None`` is ``Gaussian()``. Search over its strength as ``prior__alpha``. Unknown α and β are
+    fitted ``by`` ``"evidence"`` or ``"cv"``. ``random_state`` seeds the draws behind ``return_std``.
+    The fitted estimator keeps the data's summary in ``model_``, and no reference to X.
+    """
+
+    def __init__(
+        self,
+        prior: Lq | None = None,
+        beta: Precision = None,
+        *,
+        intercept: bool = True,
+        standardize: bool = False,
+        by: str = "evidence",
+        random_state: Any = 0,
+    ) -> None:
+        self.prior = prior
+        self.beta = beta
+        self.intercept = intercept
+        self.standardize = standardize
+        self.by = by
+        self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Self:
+        """As usual, except that a change to the prior, which is immutable, makes a new one."""
+        changes = {
+            key.removeprefix("prior__"): params.pop(key) for key in list(params) if key.startswith("prior__")
+        }
+        super().set_params(**params)
+        if changes:
+            self.prior = (self.prior or Gaussian()).replace(**changes)
+        return self
+
+    def _features(self, X: Any, reset: bool) -> Any:
+        # Frames go through whole, so that Model checks their index and names a bad column.
+        whole = hasattr(X, "columns") or is_dask(X)
+        return validate_data(
+            self, X, reset=reset, skip_check_array=whole, accept_sparse=True, ensure_all_finite=False
+        )
+
+    def _model(self, X: Any, y: Any, weights: Any, earlier: Model | None) -> Model:
+        if y is None:
+            raise ValueError("BayesRegressor requires y to be passed, but the target y is None")
+        X = self._features(X, reset=earlier is None)
+        if not (hasattr(y, "iloc") or is_dask(y)):
+            y = column_or_1d(y, warn=True)
+        prior = Gaussian() if self.prior is None else self.prior
+        if earlier is not None:
+            return earlier.update(X, y, weights).replace(prior=prior, beta=self.beta)
+        return Model(
+            X, y, prior, self.beta, intercept=self.intercept, standardize=self.standardize, weights=weights
+        )
+
+    def _keep(self, model: Model) -> None:
+        self.model_ = model._without_rows("the estimator keeps only their summary. Use Model itself")
+        seed = self.random_state
+        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        chosen = (
+            self.model_ if self.by == "evidence" else model.fit_prior(self.by)._without_rows("it is fitted")
+        )
+        self._answers = _Answers(chosen, seed)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh on these rows. Weights are frequencies."""
+        self._keep(self._model(X, y, sample_weight, None))
+        self._answers.mode  # noqa: B018  (so that an impossible fit fails here)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The result is exactly that of one ``fit`` on all of them."""
+        self._keep(self._model(X, y, sample_weight, getattr(self, "model_", None)))
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_answers")
+
+    @property
+    def _mode(self) -> MAP:
+        check_is_fitted(self)
+        return self._answers.mode
+
+    @property
+    def coef_(self) -> Array:
+        """The MAP coefficients."""
+        return self._mode.coef
+
+    @property
+    def intercept_(self) -> float:
+        """The MAP intercept."""
+        return self._mode.intercept
+
+    @property
+    def alpha_(self) -> float:
+        """The prior's strength, given or fitted. ``BayesianRidge`` calls it ``lambda_``."""
+        return self._mode.alpha
+
+    @property
+    def beta_(self) -> float:
+        """The noise precision, given or fitted. ``BayesianRidge`` calls it ``alpha_``."""
+        return self._mode.beta
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The MAP's predictions and, on request, the posterior predictive sd, noise included."""
+        mode, X = self._mode, self._features(X, reset=False)
+        if not return_std:
+            return mode.predict(X)
+        return mode.predict(X), self._answers.posterior.predict(X)["sd"].to_numpy(copy=True)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
