@@ -1,19 +1,37 @@
-"""Figures of priors, penalties and posteriors."""
+"""Figures of priors, penalties, posteriors and optimisers.
+
+Each function draws on the Axes it is given, or on a new figure, and returns them. Legends sit under
+the Axes, so create your own figures with ``layout="constrained"``. Coefficients of a standardised
+model are shown per standard deviation of their feature, and the axis says so.
+"""
 
 from bayesreg.plots.coefficients import comparison, marginals
+from bayesreg.plots.loss import geometry, loss_contours, loss_surface
+from bayesreg.plots.optimisers import convergence, trajectories
 from bayesreg.plots.paths import mean_path, path, search
+from bayesreg.plots.posterior import posterior_plane, prior_times_likelihood
+from bayesreg.plots.predictions import narrowing, predictive
 from bayesreg.plots.priors import penalty_contours, prior_density, prior_penalty, shrinkage
 from bayesreg.plots.style import COLORS
 
 __all__ = [
     "COLORS",
     "comparison",
+    "convergence",
+    "geometry",
+    "loss_contours",
+    "loss_surface",
     "marginals",
     "mean_path",
+    "narrowing",
     "path",
     "penalty_contours",
+    "posterior_plane",
+    "predictive",
     "prior_density",
     "prior_penalty",
+    "prior_times_likelihood",
     "search",
     "shrinkage",
+    "trajectories",
 ]

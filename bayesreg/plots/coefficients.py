@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
+from bayesreg import Comparison
+from bayesreg.arrays import Array
 from bayesreg.plots import style
 from bayesreg.plots.inputs import feature_index
 from bayesreg.plots.style import COLORS
-
-if TYPE_CHECKING:
-    from bayesreg import Comparison
 
 __all__ = ["comparison", "marginals"]
 
@@ -97,7 +94,7 @@ def marginals(
     return ax
 
 
-def _mark_modes(ax: Axes, result: Comparison, columns: NDArray, heights: NDArray, size: float) -> None:
+def _mark_modes(ax: Axes, result: Comparison, columns: Array, heights: Array, size: float) -> None:
     mode = (result.map.coef * result.scales)[columns]
     pinned = result.at_prior_mean[columns]
     mark = style.MAP_MARK | {"ms": size, "mew": size / 5}
@@ -108,11 +105,11 @@ def _mark_modes(ax: Axes, result: Comparison, columns: NDArray, heights: NDArray
         ax.plot(mode[pinned], heights[pinned], **mark, mfc="white", label=label)
 
 
-def _name_rows(ax: Axes, rows: NDArray, names: list[str]) -> None:
+def _name_rows(ax: Axes, rows: Array, names: list[str]) -> None:
     ax.set_yticks(rows, [style.plain_text(name) for name in names], fontsize=style.TEXT_POINTS)
 
 
-def _spread_out(importance: NDArray, gap: float) -> NDArray:
+def _spread_out(importance: Array, gap: float) -> Array:
     """Return rows at least `gap` apart, preferring the important ones."""
     free = np.ones(len(importance), dtype=bool)
     reach = int(np.ceil(gap)) - 1

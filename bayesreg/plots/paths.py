@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from bayesreg import Model
+from bayesreg.arrays import Array
 from bayesreg.plots import style
-from bayesreg.plots.inputs import quick_posterior
+from bayesreg.plots.inputs import posterior_mean, quick_posterior
 from bayesreg.plots.style import COLORS
-from bayesreg.priors import Lq
-
-if TYPE_CHECKING:
-    from bayesreg import Model, Path, Search
+from bayesreg.results.point import Path
+from bayesreg.selection.search import Search
 
 __all__ = ["mean_path", "path", "search"]
 
@@ -39,16 +38,12 @@ def mean_path(
     Each is one run of the Gibbs sampler, unless the prior is Gaussian.
     """
     modes = model.path(lams)
-    values = modes.lams
-    if lams is None:
-        positive = values[values > 0]
-        values = np.geomspace(positive[0], positive[-1], 25)
-    beta = model.beta if isinstance(model.beta, float) else model.fit_prior().map().beta
-    prior = model.prior
+    values = np.geomspace(modes.lams[0], modes.lams[-1], 25) if lams is None else modes.lams
+    beta = model.beta if isinstance(model.beta, float) else model.map().beta
     means = []
     for lam in values:
-        rescaled = Lq(prior.q, lam * beta, mean=prior.mean, factors=prior.factors)
-        means.append(quick_posterior(model.replace(prior=rescaled, beta=beta), seed).summary()["mean"])
+        rescaled = model.prior.replace(alpha=lam * beta)
+        means.append(posterior_mean(quick_posterior(model.replace(prior=rescaled, beta=beta), seed)))
     title = f"Posterior mean at β = {beta:.3g}"
     return _draw_paths(ax, values, np.array(means), model.names, model.scales, title, ranked_by=modes.coef)
 
@@ -65,7 +60,7 @@ def search(result: Search, ax: Axes | None = None) -> Axes:
             result.lams, lower, upper, color=COLORS["data"], alpha=0.15, lw=0, label="± 1 standard error"
         )
     ax.axvline(result.lam, color=COLORS["prior"], ls="--", label=f"Chosen λ = {result.lam:.3g}")
-    _lambda_axis(ax, result.lams)
+    _lambda_axis(ax)
     ax.set_ylabel(
         "Log evidence (higher is better)" if by_evidence else "Mean squared error (lower is better)"
     )
@@ -75,12 +70,12 @@ def search(result: Search, ax: Axes | None = None) -> Axes:
 
 def _draw_paths(
     ax: Axes | None,
-    lams: NDArray,
-    coef: NDArray,
+    lams: Array,
+    coef: Array,
     names: Sequence[str],
-    scales: NDArray,
+    scales: Array,
     title: str,
-    ranked_by: NDArray | None = None,
+    ranked_by: Array | None = None,
 ) -> Axes:
     ax = style.axes_or_new(ax, (6.4, 4.6))
     heights = coef * scales
@@ -104,7 +99,7 @@ def _draw_paths(
         lines = [np.column_stack([lams, heights[:, column]]) for column in others]
         label = f"{len(others):,} smaller"
         ax.add_collection(LineCollection(lines, colors=style.FAINT, linewidths=1, zorder=1, label=label))
-    _lambda_axis(ax, lams)
+    _lambda_axis(ax)
     ax.autoscale_view()
     ax.set_ylabel(style.coefficient_label(scales))
     style.add_title(ax, title)
@@ -112,11 +107,7 @@ def _draw_paths(
     return ax
 
 
-def _lambda_axis(ax: Axes, lams: NDArray) -> None:
-    positive = lams[lams > 0]
-    if len(positive) == len(lams):
-        ax.set_xscale("log")
-    elif len(positive):
-        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
+def _lambda_axis(ax: Axes) -> None:
+    ax.set_xscale("log")
     ax.margins(x=0.02)
     ax.set_xlabel("λ = α/β (stronger prior →)")

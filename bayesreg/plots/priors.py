@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
+from bayesreg.arrays import Array
+from bayesreg.errors import positive
 from bayesreg.plots import style
 from bayesreg.plots.quadrature import cell_widths, nodes_around
 from bayesreg.plots.style import COLORS
@@ -57,8 +58,7 @@ def shrinkage(prior: Lq, beta: float = 1.0, ax: Axes | None = None) -> Axes:
     The estimate has precision `beta`. The MAP is the prior's proximal step, which for a Laplace
     prior is the soft threshold at λ/2. The mean is found by quadrature.
     """
-    if not 0 < beta < np.inf:
-        raise ValueError(f"beta must be a positive number, not {beta!r}")
+    beta = positive("beta", beta)
     distinct = _distinct_coefficients(prior)
     if len(distinct) > 1:
         raise ValueError("shrinkage is drawn for one coefficient, but the prior's mean or factors vary")
@@ -91,7 +91,7 @@ def shrinkage(prior: Lq, beta: float = 1.0, ax: Axes | None = None) -> Axes:
 
 
 def _draw_priors(
-    ax: Axes | None, priors: Lq | Sequence[Lq], height: Callable[[Lq, NDArray], NDArray], ylabel: str
+    ax: Axes | None, priors: Lq | Sequence[Lq], height: Callable[[Lq, Array], Array], ylabel: str
 ) -> Axes:
     listed = [priors] if isinstance(priors, Lq) else priors
     curves = [one for prior in listed for one in _distinct_coefficients(prior)]

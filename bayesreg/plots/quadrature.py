@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
+
+from bayesreg.arrays import Array
 
 __all__: list[str] = []
 
 
-def nodes_around(centre: float, reach: float, count: int, finest: float = 1e-4) -> NDArray:
+def nodes_around(centre: float, reach: float, count: int, finest: float = 1e-4) -> Array:
     """Return `centre` and, on each side, `count` nodes that crowd towards it."""
     offsets = reach * np.geomspace(finest, 1, count)
     return centre + np.concatenate([-offsets[::-1], [0], offsets])
 
 
-def cell_widths(nodes: NDArray) -> NDArray:
+def cell_widths(nodes: Array) -> Array:
     """Return the trapezoid rule's weight for each of the sorted nodes."""
     return np.diff(np.concatenate([nodes[:1], (nodes[1:] + nodes[:-1]) / 2, nodes[-1:]]))

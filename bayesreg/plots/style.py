@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
+from bayesreg import MAP
 from bayesreg.text import printable
 
 __all__ = ["COLORS"]
@@ -63,8 +64,11 @@ def size_in_points(ax: Axes) -> tuple[float, float]:
 def add_legend(ax: Axes, drop: float = 36) -> None:
     """Put the legend `drop` points under the Axes, where it hides no data."""
     handles, labels = ax.get_legend_handles_labels()
-    column_points = 0.56 * TEXT_POINTS * max(map(len, labels)) + 30
-    columns = int(np.clip(size_in_points(ax)[0] // column_points, 1, len(labels)))
+    # Estimated from the labels' lengths, since measuring text would cost a slider a whole draw.
+    widths = np.array([0.54 * TEXT_POINTS * len(label) + 30 for label in labels])
+    room = size_in_points(ax)[0] + 15
+    fitting = (k for k in range(2, len(labels) + 1) if sum(map(max, np.array_split(widths, k))) <= room)
+    columns = max(fitting, default=1)
     ax.legend(
         handles,
         labels,
@@ -101,6 +105,14 @@ def coefficient_label(scales: ArrayLike, name: str | None = None) -> str:
     if name is None:
         return "Coefficient, per sd of the feature" if per_sd else "Coefficient"
     return f"Coefficient of {plain_text(name)}" + (", per sd" if per_sd else "")
+
+
+def strength(fit: MAP) -> str:
+    return f"q = {fit.prior.q:.3g}, λ = {fit.lam:.3g}"
+
+
+def precisions(fit: MAP) -> str:
+    return f"α = {fit.alpha:.3g}, β = {fit.beta:.3g}, {strength(fit)}"
 
 
 def percent(level: float) -> str:

@@ -1,0 +1,172 @@
+"""Sliders for α, β and q, for Jupyter. They need the ``notebooks`` extra.
+
+The figure is an ordinary output that the sliders replace, so it still shows where no kernel runs.
+"""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from bayesreg import ConvergenceWarning, Gaussian, Model, datasets, plots
+from bayesreg.plots.plane import SIDES, Plane
+from bayesreg.plots.style import add_title, precisions
+from bayesreg.priors import Gamma, Lq, prior_of
+
+try:
+    import ipywidgets
+    from IPython.display import DisplayHandle, display
+except ImportError as error:
+    raise ImportError("bayesreg.explore needs ipywidgets: install bayesreg's 'notebooks' extra") from error
+
+__all__ = ["Explorer", "geometry", "polynomial", "posterior"]
+
+# Beyond this only PyMC can sample, and it compiles for seconds after a change of q.
+LARGEST_SAMPLED_Q = 2.0
+
+
+class Explorer:
+    """A figure with sliders, shown by leaving it as a cell's last value.
+
+    :func:`geometry`, :func:`posterior` and :func:`polynomial` make one.
+    """
+
+    #: The ipywidgets sliders ``"alpha"``, ``"beta"``, ``"q"`` and ``"both"``, which multiplies α and β.
+    sliders: dict[str, Any]
+    #: The model at the sliders' present values.
+    model: Model
+    #: The Axes on which that model is drawn.
+    ax: Axes
+
+    def __init__(
+        self, model: Model, draw: Callable[[Model, Axes], object], largest_q: float, width: float = 5.2
+    ) -> None:
+        prior = model.prior
+        if prior.q > largest_q:
+            raise ValueError(f"these sliders reach q = {largest_q:g}, but the prior has q = {prior.q:g}")
+        if model.alpha == 0:
+            raise ValueError("the slider for α is logarithmic, so it cannot start from alpha=0")
+        self.model, self._draw = model, draw
+        self._outputs: list[DisplayHandle] = []
+        # A fixed layout, outside pyplot: nothing is measured twice, and nothing is shown twice.
+        self._canvas = FigureCanvasAgg(Figure(figsize=(width, 5.2), dpi=90))
+        self.ax = self._canvas.figure.add_axes((0.16, 0.23, 0.8, 0.7))
+        self.sliders = {
+            "alpha": _log_slider("α (prior)", model.alpha, decades=4),
+            "beta": _log_slider("β (noise)", model.beta, decades=2),
+            "both": _log_slider("α and β ×", 1.0, decades=2),
+            "q": ipywidgets.FloatSlider(prior.q, min=min(prior.q, 0.5), max=largest_q, description="q"),
+        }
+        self._image = self._render()
+        for slider in self.sliders.values():
+            slider.observe(self._move, "value")
+        self._controls = _Controls(list(self.sliders.values()))
+
+    def _move(self, _change: object) -> None:
+        alpha, beta, both, q = (slider.value for slider in self.sliders.values())
+        old = self.model.prior
+        # Steps of 0.1 must land on exactly 1 and 2, where the prior is Laplace and Gaussian.
+        prior = prior_of(round(q, 10), both * alpha, mean=old.mean, factors=old.factors)
+        self.model = self.model.replace(prior=prior, beta=both * beta)
+        self._image = self._render()
+        for output in self._outputs:
+            output.update(self._picture(), raw=True)
+
+    def _render(self) -> bytes:
+        # Several times quicker than Axes.clear, which rebuilds every tick.
+        for artist in (*self.ax.lines, *self.ax.collections, *self.ax.patches):
+            artist.remove()
+        self._draw(self.model, self.ax)
+        buffer = io.BytesIO()
+        self._canvas.print_png(buffer, pil_kwargs={"compress_level": 3})
+        return buffer.getvalue()
+
+    def _picture(self) -> dict[str, Any]:
+        return {"image/png": self._image, "text/plain": self.ax.get_title()}
+
+    def _ipython_display_(self) -> None:
+        display(self._controls)
+        self._outputs.append(display(self._picture(), raw=True, display_id=True))
+
+
+def geometry(model: Model) -> Explorer:
+    """Put sliders on :func:`bayesreg.plots.geometry`, with q from 0.5 to 4.
+
+    `model` has two coefficients. The sliders start at its α, β and q, fitted by evidence if unknown.
+    """
+    plane = Plane(model)
+    widest_region = plane.centre + SIDES * abs(plane.least_squares - plane.centre)
+    limits = plane.view(None, widest_region, plane.around_least_squares(2))
+
+    def draw(current: Model, ax: Axes) -> None:
+        plots.geometry(current, ax, limits=limits)
+
+    return Explorer(plane.model, draw, largest_q=max(4.0, model.prior.q))
+
+
+def posterior(model: Model, *, seed: int | None = 0) -> Explorer:
+    """Put sliders on :func:`bayesreg.plots.posterior_plane`, with q from 0.5 to 2.
+
+    Multiplying α and β together leaves λ, and so the MAP, where it is while the posterior narrows.
+    `model` is as in :func:`geometry`.
+    """
+    plane = Plane(model)
+    limits = plane.view(None, plane.centre + SIDES * plane.standard_errors, plane.around_least_squares(2.5))
+
+    def draw(current: Model, ax: Axes) -> None:
+        plots.posterior_plane(current, ax, limits=limits, seed=seed)
+
+    return Explorer(plane.model, draw, LARGEST_SAMPLED_Q)
+
+
+def polynomial(
+    x: ArrayLike,
+    y: ArrayLike,
+    degree: int = 9,
+    *,
+    prior: Lq | None = None,
+    beta: float | Gamma | None = None,
+    seed: int | None = 0,
+) -> Explorer:
+    """Put sliders on a polynomial fit, drawn by :func:`bayesreg.plots.predictive`, with q from 0.5 to 2.
+
+    `x` is centred and its powers are standardised. The sliders start at `prior` (Gaussian by default)
+    and `beta`, fitted by evidence where they are unknown. To stay quick a move takes 4,000 draws and no
+    more; the title says when they have not converged.
+    """
+    xs, ys = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    powers = datasets.polynomial(xs - xs.mean(), degree)
+    model = Model(powers, ys, prior or Gaussian(), beta, standardize=True).fit_prior()
+    grid = np.linspace(xs.min(), xs.max(), 60)
+    features = datasets.polynomial(grid - xs.mean(), degree)
+    room = 0.6 * (np.ptp(ys) or 1)
+
+    def draw(current: Model, ax: Axes) -> None:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            result = current.compare(1000, method="gibbs", seed=seed, progress=False)
+        plots.predictive(result, grid, features, ax, data=(xs, ys), seed=seed)
+        ax.set_ylim(ys.min() - room, ys.max() + room)
+        caveat = "" if result.posterior.diagnostics.converged else " (not converged)"
+        add_title(ax, precisions(result.map) + caveat)
+
+    return Explorer(model, draw, LARGEST_SAMPLED_Q, width=6.8)
+
+
+class _Controls(ipywidgets.VBox):
+    def __repr__(self) -> str:
+        return "Sliders for α, β and q appear here when the notebook is running."
+
+
+def _log_slider(description: str, value: float, decades: int) -> Any:
+    middle = np.log10(value)
+    return ipywidgets.FloatLogSlider(
+        value, min=middle - decades, max=middle + decades, step=0.1, description=description
+    )

@@ -1,0 +1,137 @@
+"""The joint posterior of two coefficients, and the prior and likelihood that it comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from scipy.special import gammaincinv
+
+from bayesreg import Model
+from bayesreg.arrays import Array
+from bayesreg.errors import whole
+from bayesreg.plots import style
+from bayesreg.plots.inputs import posterior_mean, quick_posterior, some_draws
+from bayesreg.plots.plane import SIDES, Plane
+from bayesreg.plots.style import COLORS
+from bayesreg.priors import Lq
+
+__all__ = ["posterior_plane", "prior_times_likelihood"]
+
+MASSES = np.array([0.5, 0.8, 0.95])
+MASS_LABEL = "50, 80, 95% regions"
+
+
+def posterior_plane(
+    model: Model,
+    ax: Axes | None = None,
+    *,
+    draws: int = 300,
+    truth: ArrayLike | None = None,
+    limits: ArrayLike | None = None,
+    seed: int | None = 0,
+) -> Axes:
+    """Draw the joint posterior of two coefficients, with its MAP, its mean and some draws.
+
+    The shaded regions are the smallest that hold 50, 80 and 95% of 4,000 or more draws, of which
+    `draws` are shown. `truth` marks known coefficients. Unknown α or β are fitted by evidence and
+    then held fixed. `limits` is ((left, right), (bottom, top)).
+    """
+    plane = Plane(model)
+    cloud, mean = _sample(plane, draws, seed)
+    marked = [plane.mode]
+    if truth is not None:
+        if np.shape(truth) != (2,):
+            raise ValueError(f"truth must be two coefficients, not {truth!r}")
+        marked.append(np.asarray(truth) * plane.scales)
+    view = plane.view(limits, _bulk(cloud), *marked, margin=0.05)
+    ax = plane.frame(ax, view)
+    _draw_posterior(ax, plane, view, cloud, mean, draws)
+    if truth is not None:
+        ax.plot(*marked[1], "*", color=COLORS["truth"], mec="white", ms=13, zorder=7, label="Truth")
+    style.add_title(ax, style.precisions(plane.fit))
+    style.add_legend(ax)
+    return ax
+
+
+def prior_times_likelihood(
+    model: Model,
+    axes: Sequence[Axes] | None = None,
+    *,
+    draws: int = 300,
+    limits: ArrayLike | None = None,
+    seed: int | None = 0,
+) -> tuple[Axes, Axes, Axes]:
+    """Draw prior × likelihood ∝ posterior on three Axes that share one view.
+
+    Each panel shades the regions that hold 50, 80 and 95% of its normalised density. The last is
+    :func:`posterior_plane`, which explains the other arguments.
+    """
+    plane = Plane(model)
+    cloud, mean = _sample(plane, draws, seed)
+    if axes is None:
+        _, axes = plt.subplots(1, 3, figsize=(10.5, 4.4), layout="constrained")
+    if np.shape(np.asarray(axes, dtype=object)) != (3,):
+        raise ValueError("axes must be three Axes: for the prior, the likelihood and the posterior")
+
+    alpha, beta, q = plane.fit.alpha, plane.fit.beta, model.prior.q
+    strengths = alpha * plane.factors
+    fitted = np.vstack([_bulk(cloud), plane.around_least_squares(2.5)])
+    # A vague prior would otherwise reduce the other two panels to dots.
+    prior_sds = np.array([Lq(q, strength).sd if strength else 0 for strength in strengths])
+    prior_reach = np.minimum(3.5 * prior_sds, np.ptp(fitted, axis=0))
+    view = plane.view(limits, fitted, plane.centre + SIDES * prior_reach, margin=0.05)
+    left, middle, right = (plane.frame(ax, view) for ax in axes)
+
+    # Each negative log density, less its minimum, has a gamma distribution under its own density.
+    proper = np.count_nonzero(strengths)
+    if proper:
+        _shade(left, plane, view, plane.penalty, 2 / alpha * gammaincinv(proper / q, MASSES), "prior")
+        style.add_legend(left)
+    style.add_title(left, f"Prior (q = {q:.3g}, α = {alpha:.3g})" if proper else "Prior (flat)")
+
+    if plane.rank:
+        levels = plane.rss(plane.least_squares) + 2 / beta * gammaincinv(plane.rank / 2, MASSES)
+        _shade(middle, plane, view, plane.rss, levels, "data")
+        plane.mark_least_squares(middle)
+        style.add_legend(middle)
+    style.add_title(middle, f"× likelihood (β = {beta:.3g})")
+
+    _draw_posterior(right, plane, view, cloud, mean, draws)
+    style.add_title(right, "∝ posterior")
+    style.add_legend(right)
+    return left, middle, right
+
+
+def _sample(plane: Plane, shown: int, seed: int | None) -> tuple[Array, Array]:
+    """Return draws and the posterior mean, as points of the plane."""
+    whole("draws", shown, 0)
+    posterior = quick_posterior(plane.model, seed)
+    cloud = some_draws(posterior, max(shown, 4000), seed)[0] * plane.scales
+    return cloud, posterior_mean(posterior) * plane.scales
+
+
+def _bulk(cloud: Array) -> Array:
+    return np.quantile(cloud, [0.001, 0.999], axis=0)
+
+
+def _draw_posterior(ax: Axes, plane: Plane, view: Array, cloud: Array, mean: Array, shown: int) -> None:
+    _shade(ax, plane, view, plane.loss, np.quantile(plane.loss(cloud), MASSES), "posterior")
+    if shown:
+        ax.plot(*cloud[:shown].T, ".", color=COLORS["posterior"], ms=4, mew=0, alpha=0.6, label="Draws")
+    ax.plot(*mean, **style.MEAN_MARK | {"ms": 8}, mec="white", label="Posterior mean")
+    plane.mark_mode(ax)
+
+
+def _shade(
+    ax: Axes, plane: Plane, view: Array, height: Callable[[Array], Array], levels: Array, idea: str
+) -> None:
+    color = COLORS[idea]
+    grid = plane.evaluate(height, view)
+    shades = [(color, opacity) for opacity in (0.36, 0.22, 0.1)]
+    ax.contourf(*grid, levels=[-levels[0], *levels], colors=shades)
+    ax.contour(*grid, levels=levels, colors=color, linewidths=0.7).set_gid(idea)
+    ax.fill([], [], facecolor=shades[1], edgecolor=color, lw=0.7, label=MASS_LABEL)

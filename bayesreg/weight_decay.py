@@ -1,0 +1,280 @@
+"""Small optimisers that show weight decay to be a prior.
+
+Each takes full-batch steps on a :class:`~bayesreg.Model` and returns every iterate. The loss is the
+one that a PyTorch user would write::
+
+    mean squared error + (weight_decay / 2) · Σ f_j |w_j − m_j|^q,      weight_decay = 2λ/n
+
+The weights w are the coefficients times ``model.scales``. The intercept is kept at its best value
+and never decays. Unknown α or β are first fitted by evidence.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesreg import Model
+from bayesreg.arrays import Array
+from bayesreg.errors import positive, whole
+from bayesreg.priors import Lq
+
+__all__ = ["Trajectory", "adam", "adamw", "gradient_descent", "langevin", "proximal_descent"]
+
+# PyTorch's defaults.
+ADAM_BETAS = (0.9, 0.999)
+ADAM_EPSILON = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """The iterates of one optimiser."""
+
+    #: The optimiser's name, as figures show it.
+    name: str
+    #: Coefficients in the user's units, of shape (steps + 1, p). The first row is the start.
+    coef: Array = field(repr=False)
+    #: The loss at each row of `coef`.
+    loss: Array = field(repr=False)
+    #: The strength of the decay, in PyTorch's convention.
+    weight_decay: float
+
+
+def gradient_descent(
+    model: Model,
+    *,
+    steps: int = 1000,
+    learning_rate: ArrayLike | None = None,
+    weight_decay: float | None = None,
+    start: ArrayLike | None = None,
+) -> Trajectory:
+    """Step down the gradient of the loss, as ``torch.optim.SGD`` does under a Gaussian prior.
+
+    For q ≤ 1 the penalty has a corner, where its slope is taken as 0. That is subgradient descent,
+    which hops across the corner and does not come to rest on it.
+
+    `learning_rate` is a number, or one for each step; the default is 1 / the greatest curvature.
+    `weight_decay` replaces the model's 2λ/n. `start` is in the user's units, and defaults to the
+    prior's mean.
+    """
+    loss = _Loss(model, weight_decay, start)
+    curvature = loss.error_curvature + loss.decay_curvature()
+    rates = _rates(learning_rate, steps, default=1 / (curvature or 1), curvature=loss.quadratic_curvature)
+    name = "Subgradient descent" if loss.prior.q <= 1 else "Gradient descent"
+    return loss.follow(name, rates, lambda w, rate, _: w - rate * loss.gradient(w))
+
+
+def proximal_descent(
+    model: Model,
+    *,
+    steps: int = 1000,
+    learning_rate: ArrayLike | None = None,
+    weight_decay: float | None = None,
+    start: ArrayLike | None = None,
+) -> Trajectory:
+    """Step down the gradient of the error, then take the prior's proximal step.
+
+    Under a Laplace prior that step is the soft threshold, which lands on exact zeros. For q < 1 the
+    result may be a local minimum. The arguments are those of :func:`gradient_descent`.
+    """
+    loss = _Loss(model, weight_decay, start)
+    curvature = loss.error_curvature
+    rates = _rates(learning_rate, steps, default=1 / (curvature or 1), curvature=curvature)
+
+    def step(w: Array, rate: float, _: int) -> Array:
+        return loss.prior.prox(w - rate * loss.error_gradient(w), rate * loss.weight_decay / 2)
+
+    return loss.follow("Proximal descent", rates, step)
+
+
+def adam(
+    model: Model,
+    *,
+    steps: int = 1000,
+    learning_rate: ArrayLike | None = None,
+    weight_decay: float | None = None,
+    start: ArrayLike | None = None,
+) -> Trajectory:
+    """Run Adam with the decay added to the gradient, as ``torch.optim.Adam`` does.
+
+    It comes to rest at the MAP. The default learning rate falls linearly to zero, from a twentieth
+    of the weights' likely size. The arguments are those of :func:`gradient_descent`.
+    """
+    loss = _Loss(model, weight_decay, start)
+    rates = _rates(learning_rate, steps, default=loss.weight_size() / 20, anneal=True)
+    direction = _adam_direction()
+    return loss.follow("Adam", rates, lambda w, rate, count: w - rate * direction(loss.gradient(w), count))
+
+
+def adamw(
+    model: Model,
+    *,
+    steps: int = 1000,
+    learning_rate: ArrayLike | None = None,
+    weight_decay: float | None = None,
+    start: ArrayLike | None = None,
+) -> Trajectory:
+    """Run Adam on the error alone and decay the weights separately, as ``torch.optim.AdamW`` does.
+
+    Adam rescales the error's gradient but not the decay, so the two no longer balance at the MAP.
+    The arguments and their defaults are those of :func:`adam`.
+    """
+    loss = _Loss(model, weight_decay, start)
+    curvature = loss.decay_curvature()
+    default = min(loss.weight_size() / 20, 1 / curvature if curvature else np.inf)
+    rates = _rates(learning_rate, steps, default, curvature=curvature * (loss.prior.q == 2), anneal=True)
+    direction = _adam_direction()
+
+    def step(w: Array, rate: float, count: int) -> Array:
+        return w - rate * (loss.decay(w) + direction(loss.error_gradient(w), count))
+
+    return loss.follow("AdamW", rates, step)
+
+
+def langevin(
+    model: Model,
+    *,
+    steps: int = 20_000,
+    learning_rate: ArrayLike | None = None,
+    start: ArrayLike | None = None,
+    seed: int | None = None,
+) -> Trajectory:
+    """Add to gradient descent the noise that turns its iterates into posterior draws.
+
+    The noise has variance 2 · learning rate · T, at the temperature T = 2/(βn). No step is ever
+    rejected, so the draws are slightly too spread out: by up to 2.6% in variance for a Gaussian prior
+    at the default rate, a twentieth of 1 / the greatest curvature. Discard the first iterates, and
+    expect neighbours to be strongly correlated. q must be at least 1.
+    """
+    if model.prior.q < 1:
+        raise ValueError(
+            f"Langevin steps need q ≥ 1: at q = {model.prior.q:g} the prior's slope is unbounded. "
+            "Use model.sample()"
+        )
+    fit = model.map()
+    loss = _Loss(model, 2 * fit.lam / model.n, start)
+    temperature = 2 / (fit.beta * model.n)
+    # A corner has no curvature to measure, so the steps are also kept small beside the prior's width.
+    tightest = fit.alpha * np.max(model.prior.factors)
+    narrowest = Lq(model.prior.q, tightest).sd if tightest else np.inf
+    prior_curvature = max(loss.decay_curvature(), temperature / narrowest**2)
+    default = 0.05 / (loss.error_curvature + prior_curvature)
+    rates = _rates(learning_rate, steps, default, curvature=loss.quadratic_curvature)
+    rng = np.random.default_rng(seed)
+
+    def step(w: Array, rate: float, _: int) -> Array:
+        return w - rate * loss.gradient(w) + np.sqrt(2 * rate * temperature) * rng.standard_normal(len(w))
+
+    return loss.follow("Langevin", rates, step)
+
+
+class _Loss:
+    """The loss as a function of the weights' offset from the prior's mean."""
+
+    def __init__(self, model: Model, weight_decay: float | None, start: ArrayLike | None) -> None:
+        if weight_decay is None:
+            weight_decay = 2 * model.map().lam / model.n
+        self.model, self.weight_decay = model, positive("weight_decay", weight_decay, or_zero=True)
+        self.prior = Lq(model.prior.q, factors=model.prior.factors)
+        self.centre = np.broadcast_to(model.prior.mean, len(model.names))
+
+        gram, moment = model.normal_equations()
+        self.hessian = 2 / model.n * gram / np.outer(model.scales, model.scales)
+        self.slope_at_centre = 2 / model.n * (gram @ self.centre - moment) / model.scales
+        self.error_curvature = _largest_eigenvalue(self.hessian)
+        self.quadratic_curvature = self.error_curvature
+        if self.prior.q == 2:
+            ridge = np.broadcast_to(self.weight_decay * self.prior.factors, len(gram))
+            self.quadratic_curvature = _largest_eigenvalue(self.hessian + np.diag(ridge))
+
+        first = self.centre if start is None else np.asarray(start, dtype=float)
+        if first.shape != self.centre.shape or not np.isfinite(first).all():
+            raise ValueError(f"start must be {len(self.centre)} finite coefficients, not {start!r}")
+        self.start = (first - self.centre) * model.scales
+
+    def coefficients(self, w: Array) -> Array:
+        return self.centre + w / self.model.scales
+
+    def value(self, w: Array) -> Array:
+        coef = self.coefficients(w)
+        return self.model.rss(coef) / self.model.n + self.weight_decay / 2 * self.model.penalty(coef)
+
+    def error_gradient(self, w: Array) -> Array:
+        return self.hessian @ w + self.slope_at_centre
+
+    def decay(self, w: Array) -> Array:
+        q = self.prior.q
+        slope = np.sign(w) * np.where(w == 0, 1, abs(w)) ** (q - 1)
+        return self.weight_decay * q / 2 * self.prior.factors * slope
+
+    def gradient(self, w: Array) -> Array:
+        return self.error_gradient(w) + self.decay(w)
+
+    def decay_curvature(self) -> float:
+        """Bound the penalty's curvature wherever the loss is below its starting value.
+
+        For q < 2 there is no such bound, and the penalty is left out of the choice of a rate.
+        """
+        q, strength = self.prior.q, self.weight_decay * np.max(self.prior.factors)
+        if q < 2 or strength == 0:
+            return 0.0
+        farthest = (2 * self.value(self.start) / strength) ** (1 / q)
+        return float(strength * q * (q - 1) / 2 * farthest ** (q - 2))
+
+    def weight_size(self) -> float:
+        """Return the larger of the start and the largest weight that one feature alone would get."""
+        curvatures = self.hessian.diagonal()
+        alone = self.slope_at_centre / np.where(curvatures > 0, curvatures, np.inf)
+        return float(max(abs(alone).max(), abs(self.start).max())) or 1.0
+
+    def follow(self, name: str, rates: Array, step: Callable[[Array, float, int], Array]) -> Trajectory:
+        weights = np.empty((len(rates) + 1, len(self.start)))
+        weights[0] = self.start
+        with np.errstate(over="ignore", invalid="ignore"):
+            for count, rate in enumerate(rates, start=1):
+                weights[count] = step(weights[count - 1], rate, count)
+                # Stopping well short of overflow leaves room to square the weights in the loss.
+                if not abs(weights[count]).max() < 1e100:
+                    raise ValueError(f"{name} diverged at step {count}: lower learning_rate from {rate:.3g}")
+        return Trajectory(name, self.coefficients(weights), self.value(weights), self.weight_decay)
+
+
+def _largest_eigenvalue(matrix: Array) -> float:
+    return float(np.linalg.eigvalsh(matrix)[-1])
+
+
+def _rates(
+    learning_rate: ArrayLike | None, steps: int, default: float, *, curvature: float = 0, anneal: bool = False
+) -> Array:
+    """Return one learning rate for each step, refusing rates at which `curvature` makes errors grow."""
+    steps = whole("steps", steps, 1)
+    if learning_rate is None:
+        return default * (1 - anneal * np.arange(steps) / steps)
+    rates = np.asarray(learning_rate, dtype=float)
+    if rates.shape not in ((), (steps,)):
+        raise ValueError(f"learning_rate must be one number or {steps}, one a step, not shape {rates.shape}")
+    if not (np.isfinite(rates).all() and (rates >= 0).all() and rates.any()):
+        raise ValueError("learning_rate must be finite and positive")
+    if rates.max() * curvature >= 2:
+        raise ValueError(
+            f"learning_rate {rates.max():.3g} would diverge: keep it below {2 / curvature:.3g}, "
+            "which is 2 / the loss's greatest curvature"
+        )
+    return np.broadcast_to(rates, steps)
+
+
+def _adam_direction() -> Callable[[Array, int], Array]:
+    """Return a function from the gradient and the step's number to Adam's rescaled gradient."""
+    first, second = ADAM_BETAS
+    mean = square = np.zeros(())
+
+    def direction(gradient: Array, count: int) -> Array:
+        nonlocal mean, square
+        mean = first * mean + (1 - first) * gradient
+        square = second * square + (1 - second) * gradient**2
+        return mean / (1 - first**count) / (np.sqrt(square / (1 - second**count)) + ADAM_EPSILON)
+
+    return direction
