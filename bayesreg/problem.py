@@ -61,11 +61,12 @@ class Problem(Factor):
         """The same problem, safe at any noise level.
 
         After a perfect fit the posterior of the noise would be improper, so the residual is raised to the
-        rounding error of y. Rows that only rounding error keeps independent are removed.
+        rounding error of y. Nearly dependent rows are rotated apart, and dependent ones removed.
         """
         rank, residual = self._least_squares
         scales = {"dof": self.dof, "y_variance": self.y_variance, "y_rounding": self.y_rounding}
-        if self.gram is None and rank < min(self.design.shape) and (self.wide or self.perfect_fit):
+        deficient = self.gram is None and rank < min(self.design.shape)
+        if (deficient and self.perfect_fit) or (self.wide and (deficient or self.spectrum.ill_conditioned)):
             spectrum = self.spectrum
             design = spectrum.left.T @ self.design
             return Problem(design, spectrum.projections, max(residual, self._rounding_rss), None, **scales)

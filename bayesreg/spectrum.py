@@ -40,6 +40,10 @@ class Spectrum:
         require_fits("The basis of this posterior", self.design.shape, "Use map() alone, or fewer columns")
         return ((self.left / self.values).T @ self.design).T
 
+    @property
+    def ill_conditioned(self) -> bool:
+        return len(self.values) > 0 and self.values.min() < MIN_RCOND * self.values.max()
+
     def ridge(self, lams: Array) -> Array:
         """The ridge solution for each λ, in rows."""
         shrunk = self.projections * self.values / (self.values**2 + lams[:, None])

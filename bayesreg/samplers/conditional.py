@@ -137,10 +137,10 @@ def marginal(block: Block, work: Workspace, upper: Array, ratio: float) -> tuple
 
 @jit
 def rss(block: Block, coef: Array) -> float:
+    """For a tall block."""
     total, p = block.diagonal.residual, len(coef)
-    for i in range(len(block.target)):
-        start = i if block.form == TALL else 0
-        total += (block.target[i] - dot(block.design[i, start:p], coef[start:])) ** 2
+    for i in range(p):
+        total += (block.target[i] - dot(block.design[i, i:p], coef[i:])) ** 2
     return total
 
 

@@ -14,6 +14,7 @@ from bayesreg.threads import parallel_map, slices
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
 MIN_DRAWS = 8
+_LONGEST_LAG = 500
 
 
 @jit
@@ -42,22 +43,39 @@ def _correlation(halves: Array, lag: int, within: float, pooled: float) -> float
 
 
 @jit
-def _ess_and_r_hat(halves: Array) -> tuple[float, float]:
-    """By Geyer's initial monotone sequence. Overwrites its argument."""
-    within, pooled = _centre(halves)
-    if not pooled > 0.0:
-        return float(halves.size), 1.0
+def _correlation_time(halves: Array, within: float, pooled: float) -> float:
+    """By Geyer's initial monotone sequence, or infinite if that is still going at the longest lag."""
     even, pair = 1.0, 1.0 + _correlation(halves, 1, within, pooled)
     time, least, lag = -1.0, np.inf, 2
     while lag < halves.shape[1] - 2 and pair > 0.0:
+        if lag > _LONGEST_LAG:
+            return np.inf
         least = min(least, pair)
         time += 2.0 * least
         even = _correlation(halves, lag, within, pooled)
         pair = even + _correlation(halves, lag + 1, within, pooled)
         lag += 2
-    if even > 0.0 or pair >= 0.0:
-        time += even
-    return halves.size / max(time, 1.0 / math.log10(halves.size)), math.sqrt(pooled / within)
+    return time + even if even > 0.0 or pair >= 0.0 else time
+
+
+@jit
+def _ess_and_r_hat(halves: Array) -> tuple[float, float]:
+    """Overwrites its argument."""
+    size, count = halves.size, len(halves)
+    within, pooled = _centre(halves)
+    if not pooled > 0.0:
+        return float(size), 1.0
+    time, stride = _correlation_time(halves, within, pooled), 1
+    # Long lags would cost the square of the run's length. A chain that slow loses nothing by thinning.
+    while time == np.inf:
+        stride *= 4
+        thinned = np.empty((count, halves.shape[1] // stride))
+        for i in range(count):
+            for j in range(thinned.shape[1]):
+                thinned[i, j] = halves[i, j * stride]
+        own = _centre(thinned)[0]
+        time = stride * _correlation_time(thinned, own, own + pooled - within)
+    return size / max(time, 1.0 / math.log10(size)), math.sqrt(pooled / within)
 
 
 @jit

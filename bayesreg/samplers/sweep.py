@@ -13,7 +13,7 @@ from numpy.random import Generator
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
 from bayesreg.hyperpriors import Belief, Beliefs, log_density
-from bayesreg.samplers.conditional import DIAGONAL, Block, Workspace, draw, factorise, marginal, prepare, rss
+from bayesreg.samplers.conditional import DIAGONAL, TALL, Block, Workspace, draw, factorise, marginal, prepare, rss
 from bayesreg.samplers.mixing import draw_variance
 from bayesreg.selection.gaussian import log_marginal
 from bayesreg.solvers.prox import power
@@ -135,7 +135,7 @@ def advance(
                 log_sds[0] = _slice(
                     rng, (float(len(coef)), energy, q, beliefs.prior, nothing, 0.0), log_sds[0]
                 )
-            if beliefs.noise.free:
+            if beliefs.noise.free and block.form == TALL:
                 terms = (block.diagonal.dof, 0.5 * rss(block, coef), 2.0, beliefs.noise, nothing, 0.0)
                 log_sds[1] = _slice(rng, terms, log_sds[1])
             scale = scale_per_sd * math.exp(log_sds[0])

@@ -8,11 +8,13 @@ so one Givens rotation keeps all four up to date when a column leaves. Given a w
 we never need q, and leave it out. Between events the correlations are `base + t·slope`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from bayesreg.arrays import EPS, Array
 from bayesreg.compiled import jit
-from bayesreg.solvers.vectors import add_scaled, dot, rotate
+from bayesreg.solvers.vectors import add_scaled, dot, rotate, solve_upper
 
 _BASE, _SLOPE, _NORM, _BLOCKED = range(4)
 _ROUNDING = 8 * EPS
@@ -49,7 +51,9 @@ def _new_row(
             add_scaled(unit, -rows[r, k], rows[r, p + 2 :])
         # Gram-Schmidt needs a second pass to stay orthogonal.
         for r in range(k):
-            add_scaled(unit, -dot(unit, rows[r, p + 2 :]), rows[r, p + 2 :])
+            overlap = dot(unit, rows[r, p + 2 :])
+            add_scaled(unit, -overlap, rows[r, p + 2 :])
+            rows[r, k] += overlap
         length = dot(unit, unit) ** 0.5
         products = np.dot(unit, design)
         for j in range(k, p):
@@ -57,7 +61,7 @@ def _new_row(
         row[p] = dot(unit, target)
     if not length > 8 * _ROUNDING * state[_NORM, k]:
         return False
-    row[p + 1] = np.sign(state[_BASE, k]) - state[_SLOPE, k]
+    row[p + 1] = 0.0
     scaled, inverse = row[k:], 1 / length
     for j in range(len(scaled)):
         scaled[j] *= inverse
@@ -109,6 +113,25 @@ def _next_event(
 
 
 @jit
+def _first_violation(order: Array, state: Array, coef: Array, t: float, noise: float) -> int:
+    """The place of the lowest column that breaks the optimality conditions at t, or −1.
+
+    Between nearly identical columns the path turns faster than t can resolve, and an event may be missed.
+    """
+    chosen = -1
+    for j in range(len(coef)):
+        noise += _ROUNDING * abs(coef[j]) * state[_NORM, j]
+    for j in range(len(order)):
+        if j < len(coef):
+            excess = -coef[j] * state[_SLOPE, j] * state[_NORM, j]
+        else:
+            excess = (abs(state[_BASE, j] + t * state[_SLOPE, j]) - t / _TIE) / state[_NORM, j]
+        if excess > noise and not state[_BLOCKED, j] and (chosen < 0 or order[j] < order[chosen]):
+            chosen = j
+    return chosen
+
+
+@jit
 def homotopy(
     design: Array, target: Array, gram: Array, squares: Array, thresholds: Array, out: Array
 ) -> None:
@@ -128,7 +151,8 @@ def homotopy(
     noise = _ROUNDING * dot(target, target) ** 0.5
     # The active coefficients are fit − t·drift.
     fit, drift = np.empty(most), np.empty(most)
-    k, done, now = np.int64(0), 0, np.inf
+    k: Any = np.int64(0)  # A plain 0 would have each helper compiled twice, once for the literal.
+    done, repairs, now = 0, 0, np.inf
     for _ in range(100 * (most + 10)):
         for i in range(k - 1, -1, -1):
             above = rows[i, i + 1 : k]
@@ -136,17 +160,27 @@ def homotopy(
             drift[i] = (rows[i, p + 1] - dot(above, drift[i + 1 : k])) / rows[i, i]
         j, now = _next_event(order, state, fit, drift, k, k == most, now, thresholds[-1], noise)
         while done < len(thresholds) and thresholds[done] >= now:
+            # Solving afresh avoids the cancellation in fit − t·drift.
+            coef = fit[:k]
             for i in range(k):
-                value = fit[i] - thresholds[done] * drift[i]
-                if value * state[_SLOPE, i] > _ROUNDING * abs(fit[i]) + noise / state[_NORM, i]:
-                    out[done, order[i]] = value
+                coef[i] = rows[i, p] - thresholds[done] * rows[i, p + 1]
+            solve_upper(rows, coef)
+            violation = _first_violation(order, state, coef, thresholds[done], noise)
+            if violation >= 0 and (violation < k or k < most) and repairs < 10 * most:
+                j, now, repairs = violation, thresholds[done], repairs + 1
+                break
+            for i in range(k):
+                # At its own threshold a coefficient is zero, and anything else is rounding error.
+                if coef[i] * state[_SLOPE, i] > noise / state[_NORM, i]:
+                    out[done, order[i]] = coef[i]
             done += 1
         if j < 0:
             break
         if j >= k:
             _swap(k, j, order, state, rows[:k])
+            sign = np.sign(state[_BASE, k] + now * state[_SLOPE, k])
             if _new_row(design, target, gram, order, state, rows, k):
-                sign = np.sign(state[_BASE, k])
+                rows[k, p + 1] = (sign - state[_SLOPE, k]) / rows[k, k]
                 _apply_row(rows[k], state, k, 1.0)
                 state[_BASE, k], state[_SLOPE, k] = 0.0, sign
                 k += 1
