@@ -52,7 +52,8 @@ class Explorer:
         prior = model.prior
         if prior.q > largest_q:
             raise ValueError(f"these sliders reach q = {largest_q:g}, but the prior has q = {prior.q:g}")
-        if model.alpha == 0:
+        start = model.map()
+        if start.alpha == 0:
             raise ValueError("the slider for α is logarithmic, so it cannot start from alpha=0")
         self.model, self._draw = model, draw
         self._outputs: list[DisplayHandle] = []
@@ -60,8 +61,8 @@ class Explorer:
         self._canvas = FigureCanvasAgg(Figure(figsize=(width, 5.2), dpi=90))
         self.ax = self._canvas.figure.add_axes((0.16, 0.23, 0.8, 0.7))
         self.sliders = {
-            "alpha": _log_slider("α (prior)", model.alpha, decades=4),
-            "beta": _log_slider("β (noise)", model.beta, decades=2),
+            "alpha": _log_slider("α (prior)", start.alpha, decades=4),
+            "beta": _log_slider("β (noise)", start.beta, decades=2),
             "both": _log_slider("α and β ×", 1.0, decades=2),
             "q": ipywidgets.FloatSlider(prior.q, min=min(prior.q, 0.5), max=largest_q, description="q"),
         }

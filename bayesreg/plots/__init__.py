@@ -1,7 +1,7 @@
 """Figures of priors, penalties, posteriors and optimisers.
 
 Each function draws on the Axes it is given, or on a new figure, and returns them. Legends sit under
-the Axes, so create your own figures with ``layout="constrained"``. Coefficients of a standardised
+the Axes, so create your own figures with ``layout="compressed"``. Coefficients of a standardised
 model are shown per standard deviation of their feature, and the axis says so.
 """
 

@@ -36,17 +36,16 @@ def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     interval = f"{style.percent(result.level)} credible interval"
     width = min(2, 0.7 * row_points)
     ax.hlines(rows, lower, upper, color=COLORS["posterior"], alpha=0.5, lw=width, label=interval)
-    ax.plot(mean, rows, **style.MEAN_MARK | {"ms": size}, label="Posterior mean")
+    ax.plot(mean, rows, **style.mark("posterior", ms=size), label="Posterior mean")
     # Just above the interval, so that a MAP equal to the mean does not hide it.
     _mark_modes(ax, result, rows, rows - min(0.25, 6 / row_points), size)
 
     named = _spread_out(np.maximum(abs(mode), abs(mean)), gap=(style.TEXT_POINTS + 1) / row_points)
-    _name_rows(ax, named, [result.map.names[row] for row in named])
     if len(named) < len(rows):
         ax.set_ylabel(f"{len(rows):,} features in order; the largest are named")
     margin = max(0.6, 0.01 * len(rows))
-    ax.set(ylim=(rows[-1] + margin, -margin), xlabel=style.coefficient_label(result.scales))
-    style.add_legend(ax)
+    ax.set_ylim(rows[-1] + margin, -margin)
+    _label(ax, result, named, named)
     return ax
 
 
@@ -83,21 +82,20 @@ def marginals(
             alpha=0.35,
             label="Posterior draws" if row == 0 else None,
         )
-    ax.plot(mean[shown], rows, **style.MEAN_MARK, label="Posterior mean")
+    ax.plot(mean[shown], rows, **style.mark("posterior"), label="Posterior mean")
     _mark_modes(ax, result, shown, rows - 0.25, size=6)
 
-    _name_rows(ax, rows, [names[column] for column in shown])
     if features is None and len(shown) < len(names):
         ax.set_ylabel(f"The {len(shown)} largest of {len(names):,} coefficients")
-    ax.set(ylim=(rows[-1] + 0.3, -1), xlabel=style.coefficient_label(result.scales))
-    style.add_legend(ax)
+    ax.set_ylim(rows[-1] + 0.3, -1)
+    _label(ax, result, shown, rows)
     return ax
 
 
 def _mark_modes(ax: Axes, result: Comparison, columns: Array, heights: Array, size: float) -> None:
     mode = (result.map.coef * result.scales)[columns]
     pinned = result.at_prior_mean[columns]
-    mark = style.MAP_MARK | {"ms": size, "mew": size / 5}
+    mark = style.mark("map", ms=size, mew=size / 5)
     if not pinned.all():
         ax.plot(mode[~pinned], heights[~pinned], **mark, label="MAP")
     if pinned.any():
@@ -105,8 +103,11 @@ def _mark_modes(ax: Axes, result: Comparison, columns: Array, heights: Array, si
         ax.plot(mode[pinned], heights[pinned], **mark, mfc="white", label=label)
 
 
-def _name_rows(ax: Axes, rows: Array, names: list[str]) -> None:
-    ax.set_yticks(rows, [style.plain_text(name) for name in names], fontsize=style.TEXT_POINTS)
+def _label(ax: Axes, result: Comparison, columns: Array, rows: Array) -> None:
+    names = [style.plain_text(result.map.names[column]) for column in columns]
+    ax.set_yticks(rows, names, fontsize=style.TEXT_POINTS)
+    ax.set_xlabel(style.coefficient_label(result.scales))
+    style.add_legend(ax, names)
 
 
 def _spread_out(importance: Array, gap: float) -> Array:

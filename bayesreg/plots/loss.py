@@ -7,7 +7,7 @@ from collections.abc import Callable
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from mpl_toolkits.mplot3d import Axes3D
 from numpy.typing import ArrayLike
 
@@ -18,6 +18,9 @@ from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import COLORS
 
 __all__ = ["geometry", "loss_contours", "loss_surface"]
+
+# Darker is lower.
+DEPTHS = LinearSegmentedColormap.from_list("depths", [COLORS["data"], "#DDDDDD", "white"])
 
 
 def geometry(model: Model, ax: Axes | None = None, *, limits: ArrayLike | None = None) -> Axes:
@@ -35,8 +38,10 @@ def geometry(model: Model, ax: Axes | None = None, *, limits: ArrayLike | None =
 
     green, grey = COLORS["prior"], COLORS["data"]
     if budget > 0:
+        # The region gets a grid of its own, to stay sharp when it is small.
+        box = np.where(plane.factors[:, None] > 0, (plane.centre + 1.05 * SIDES * reach).T, view)
         # The q-th root has the same contours, and is nearly linear between nodes.
-        grid = plane.evaluate(lambda points: (plane.penalty(points) / budget) ** (1 / q), view)
+        grid = plane.evaluate(lambda points: (plane.penalty(points) / budget) ** (1 / q), box)
         ax.contourf(*grid, levels=[-1, 1], colors=green, alpha=0.2)
         ax.contour(*grid, levels=[1], colors=green, linewidths=2).set_gid("constraint")
         ax.fill([], [], facecolor=(green, 0.2), edgecolor=green, label="Constraint region")
@@ -88,30 +93,37 @@ def loss_surface(
     """Draw the loss of :func:`loss_contours` as a surface. `ax` needs ``projection="3d"``."""
     plane = Plane(model)
     if ax is None:
-        _, ax = plt.subplots(figsize=(5.6, 5.6), layout="constrained", subplot_kw={"projection": "3d"})
-    elif not isinstance(ax, Axes3D):
+        ax = plt.figure(figsize=(5.6, 5.6), layout="constrained").add_subplot(projection="3d")
+    if not isinstance(ax, Axes3D):
         raise TypeError('loss_surface needs 3-D Axes: create them with projection="3d"')
     view = _loss_view(plane, limits)
     loss, lowest = _loss_and_minimiser(plane, penalty)
     points = np.stack(np.meshgrid(*(np.linspace(low, high, 41) for low, high in view)), axis=-1)
-    shades = LinearSegmentedColormap.from_list("loss", [COLORS["data"], "white"])
     ax.computed_zorder = False
     ax.plot_surface(
-        points[..., 0], points[..., 1], loss(points), cmap=shades, edgecolor=COLORS["data"], lw=0.2, alpha=0.6
+        points[..., 0],
+        points[..., 1],
+        loss(points),
+        cmap=DEPTHS,
+        norm=PowerNorm(0.5),
+        edgecolor=COLORS["data"],
+        lw=0.2,
+        alpha=0.6,
     )
-    mark = style.MAP_MARK if penalty else style.DATA_MARK | {"color": "black"}
+    mark = style.mark("map") if penalty else style.mark("data", color="black")
     ax.plot(*lowest, loss(lowest), **mark, label="MAP" if penalty else "Least squares")
 
     # Looking almost along the flattest direction of the error shows whether its floor rises.
     flattest = np.linalg.eigh(plane.gram)[1][:, 0] / np.diff(view).ravel()
     ax.view_init(elev=24, azim=np.degrees(np.arctan2(flattest[1], flattest[0])) % 180 - 180 + 12)
-    xlabel, ylabel = plane.labels()
-    ax.set(xlabel=xlabel, ylabel=ylabel, zlabel="Loss")
-    ax.tick_params(labelsize=style.TEXT_POINTS, pad=1)
+    for axis, label in zip((ax.xaxis, ax.yaxis, ax.zaxis), (*plane.labels(), "Loss"), strict=True):
+        axis.set_label_text(label)
+        axis.labelpad = 4 + 10 * label.count("\n")
+    ax.tick_params(labelsize=style.TEXT_POINTS, pad=2)
     ax.locator_params(nbins=4)
-    ax.set_box_aspect(None, zoom=0.8)
+    ax.set_box_aspect(None, zoom=0.76)
     style.add_title(ax, _loss_title(plane, penalty))
-    style.add_legend(ax, drop=0)
+    style.add_legend(ax)
     return ax
 
 
@@ -122,8 +134,10 @@ def draw_loss_rings(ax: Axes, plane: Plane, view: Array, penalty: bool = True) -
     least = loss(lowest)
     if heights.max() > least:
         levels = least + (heights.max() - least) * np.linspace(0.03, 0.9, 11) ** 2
+        depths = DEPTHS(np.linspace(0, 1, len(levels)))
+        ax.contourf(across, up, heights, levels=[-levels[0], *levels], colors=depths, alpha=0.35)
         ax.contour(across, up, heights, levels=levels, colors=COLORS["data"], linewidths=0.6, alpha=0.7)
-    ax.plot([], [], color=COLORS["data"], lw=0.6, label="Equal loss")
+    ax.plot([], [], color=COLORS["data"], lw=0.6, label="Loss (dark is low)")
 
 
 def _loss_and_minimiser(plane: Plane, penalty: bool) -> tuple[Callable[[Array], Array], Array]:

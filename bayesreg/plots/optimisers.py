@@ -47,8 +47,7 @@ def trajectories(
     for run, look in styled:
         points = run.coef * plane.scales
         # A sampler's line covers an area, and would hide everything under it at full weight.
-        weight = {"lw": 0.3, "alpha": 0.6} if run.name == "Langevin" else {"lw": 1.5, "zorder": 3}
-        ax.plot(*points.T, **look, **weight)
+        ax.plot(*points.T, **look, lw=0.4 if run.name == "Langevin" else 1.5, zorder=3)
         ax.plot(*points[0], "s", color="black", ms=5, zorder=4)
         ax.plot(*points[-1], "o", color=look["color"], mfc="none", ms=13, mew=1.5, zorder=4)
     ax.plot([], [], "s", color="black", ms=5, label="Start")

@@ -106,8 +106,8 @@ class Plane:
         return ax
 
     def mark_mode(self, ax: Axes) -> None:
-        ax.plot(*self.mode, **style.MAP_MARK | {"ms": 8}, mec="white", label="MAP")
+        ax.plot(*self.mode, **style.mark("map", ms=7), mec="white", label="MAP")
 
     def mark_least_squares(self, ax: Axes) -> None:
         if self.rank == 2:
-            ax.plot(*self.least_squares, **style.DATA_MARK, label="Least squares")
+            ax.plot(*self.least_squares, **style.mark("data"), label="Least squares")

@@ -73,7 +73,7 @@ def prior_times_likelihood(
     plane = Plane(model)
     cloud, mean = _sample(plane, draws, seed)
     if axes is None:
-        _, axes = plt.subplots(1, 3, figsize=(10.5, 4.4), layout="constrained")
+        _, axes = plt.subplots(1, 3, figsize=(10.5, 4.4), layout="compressed")
     if np.shape(np.asarray(axes, dtype=object)) != (3,):
         raise ValueError("axes must be three Axes: for the prior, the likelihood and the posterior")
 
@@ -122,7 +122,8 @@ def _draw_posterior(ax: Axes, plane: Plane, view: Array, cloud: Array, mean: Arr
     _shade(ax, plane, view, plane.loss, np.quantile(plane.loss(cloud), MASSES), "posterior")
     if shown:
         ax.plot(*cloud[:shown].T, ".", color=COLORS["posterior"], ms=4, mew=0, alpha=0.6, label="Draws")
-    ax.plot(*mean, **style.MEAN_MARK | {"ms": 8}, mec="white", label="Posterior mean")
+    # Larger than the MAP's mark, so that it shows when the two coincide.
+    ax.plot(*mean, **style.mark("posterior", ms=12), mec="white", label="Posterior mean")
     plane.mark_mode(ax)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -99,6 +100,7 @@ def _draw_priors(
         raise ValueError("there is no prior to draw")
     ax = style.axes_or_new(ax, (5.6, 4))
     low, high = min(one.mean - 3.5 * one.sd for one in curves), max(one.mean + 3.5 * one.sd for one in curves)
+    look: dict[str, Any]
     for index, one in enumerate(curves):
         peak = nodes_around(float(one.mean), 3.5 * float(one.sd), 60, finest=1e-3)
         theta = np.union1d(np.linspace(low, high, 400), peak)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -32,27 +33,29 @@ FAINT = "#C8C8C8"
 SERIES = ("#332288", "#CC6677", "#44AA99", "#999933", "#882255", "#6699CC", "#AA4499", "#664400")
 DASHES = ("-", "--", ":", "-.")
 
-MAP_MARK: dict[str, Any] = {"marker": "D", "color": COLORS["map"], "ms": 6, "ls": "", "zorder": 6}
-MEAN_MARK: dict[str, Any] = {"marker": "o", "color": COLORS["posterior"], "ms": 6, "ls": "", "zorder": 5}
-DATA_MARK: dict[str, Any] = {
-    "marker": "+",
-    "color": COLORS["data"],
-    "ms": 10,
-    "mew": 2,
-    "ls": "",
-    "zorder": 4,
+MARKS: dict[str, dict[str, Any]] = {
+    "map": {"marker": "D", "ms": 6, "zorder": 6},
+    "posterior": {"marker": "o", "ms": 6, "zorder": 5},
+    "data": {"marker": "+", "ms": 10, "mew": 2, "zorder": 4},
 }
 
 TEXT_POINTS = 9
+LETTER_POINTS = 0.54 * TEXT_POINTS
 LONGEST_NAME = 26
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     """Return `ax`, or the Axes of a new figure, without its top and right frame."""
     if ax is None:
-        _, ax = plt.subplots(figsize=size, layout="constrained")
+        # Plain constrained layout can cut the title or the legend off square Axes.
+        _, ax = plt.subplots(figsize=size, layout="compressed")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def mark(idea: str, **changes: Any) -> dict[str, Any]:
+    """Return the arguments with which ``plot`` marks the MAP, the posterior mean or least squares."""
+    return {"color": COLORS[idea], "ls": ""} | MARKS[idea] | changes
 
 
 def size_in_points(ax: Axes) -> tuple[float, float]:
@@ -61,15 +64,17 @@ def size_in_points(ax: Axes) -> tuple[float, float]:
     return 72 * box.width / ax.figure.dpi, 72 * box.height / ax.figure.dpi
 
 
-def add_legend(ax: Axes, drop: float = 36) -> None:
-    """Put the legend `drop` points under the Axes, where it hides no data."""
+def add_legend(ax: Axes, tick_labels: Sequence[str] = ()) -> None:
+    """Put the legend under the Axes, where it hides no data. `tick_labels` take room from its left."""
     handles, labels = ax.get_legend_handles_labels()
     # Estimated from the labels' lengths, since measuring text would cost a slider a whole draw.
-    widths = np.array([0.54 * TEXT_POINTS * len(label) + 30 for label in labels])
-    room = size_in_points(ax)[0] + 15
+    widths = np.array([LETTER_POINTS * len(label) + 32 for label in labels])
+    room = size_in_points(ax)[0] + 10 - LETTER_POINTS * max(map(len, tick_labels), default=0)
     fitting = (k for k in range(2, len(labels) + 1) if sum(map(max, np.array_split(widths, k))) <= room)
     columns = max(fitting, default=1)
-    ax.legend(
+    lines_below = 2 + ax.get_xlabel().count("\n")
+    drop = 0 if ax.name == "3d" else 11 + 1.25 * lines_below * float(ax.xaxis.label.get_fontsize())
+    legend = ax.legend(
         handles,
         labels,
         loc="upper center",
@@ -83,6 +88,8 @@ def add_legend(ax: Axes, drop: float = 36) -> None:
         handlelength=1.8,
         handletextpad=0.5,
     )
+    for key in legend.get_lines():
+        key.set_markersize(np.clip(key.get_markersize(), 5, 10))
 
 
 def add_title(ax: Axes, title: str) -> None:
@@ -104,7 +111,8 @@ def coefficient_label(scales: ArrayLike, name: str | None = None) -> str:
     per_sd = bool(np.any(np.asarray(scales) != 1))
     if name is None:
         return "Coefficient, per sd of the feature" if per_sd else "Coefficient"
-    return f"Coefficient of {plain_text(name)}" + (", per sd" if per_sd else "")
+    subject = plain_text(name) + (", per sd" if per_sd else "")
+    return "Coefficient of" + (" " if len(subject) <= 18 else "\n") + subject
 
 
 def strength(fit: MAP) -> str:
