@@ -1,29 +1,25 @@
-"""NUTS by PyMC and nutpie, on the summary and in whitened coordinates.
+"""NUTS by PyMC and nutpie, on the summary and in whitened coordinates."""
 
-Expectation propagation gives a Gaussian stand-in for the prior. In the basis that makes both it and the
-likelihood diagonal, the approximate posterior is known for any α and β, so the sampler's variables are
-standardised by it. It then sees a nearly standard normal, with no funnel between the sds and θ.
-"""
-
-import math
 import threading
 from functools import lru_cache
 from typing import Any
 
+import numba
 import numpy as np
 import nutpie
+import pyarrow
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.gradient import grad_undefined
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch import numba_funcify
 
 from bayesreg.arrays import Array
-from bayesreg.hyperpriors import Belief, Beliefs
+from bayesreg.hyperpriors import Beliefs
 from bayesreg.limits import require_fits
-from bayesreg.priors import log_sd_per_scale
 from bayesreg.problem import Problem
 from bayesreg.samplers.draws import Draws
-from bayesreg.selection.gaussian import gaussian_peak
-from bayesreg.selection.peak import climb
-from bayesreg.spectrum import decompose
+from bayesreg.samplers.whitening import Whitening, density_and_gradient
 from bayesreg.threads import serial_blas, worker_count
 
 _STATS = {
@@ -34,65 +30,52 @@ _STATS = {
     "step_size": "step_size",
     "mean_tree_accept": "acceptance_rate",
 }
+# A run that diverges is repeated with shorter steps.
+_ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
 _compiling = threading.Lock()
 
 
-def _log_sd(name: str, free: bool) -> tuple[Any, Any]:
-    """A log sd as its offset from the peak, and its log density."""
-    if not free:
-        return 0.0, 0.0
-    width, peak, slope, shape, gamma = (pm.Data(f"{name}_{part}", 1.0) for part in ("width", *_BELIEF))
-    offset = width * pm.Flat(name)
-    z = slope * (peak + offset)
-    return offset, shape * z - gamma * pt.exp(gamma * z) - (1 - gamma) * pt.softplus(z)
+class _Density(Op):
+    """The log posterior and its gradient in one compiled step.
 
-
-_BELIEF = ("peak", "slope", "shape", "gamma")
-
-
-def _belief_data(name: str, belief: Belief, peak: float, width: float) -> dict[str, float]:
-    values = (width, peak - belief.location, belief.slope, belief.shape, belief.gamma)
-    return {f"{name}_{part}": value for part, value in zip(("width", *_BELIEF), values, strict=True)}
-
-
-def _whitened(data: dict[str, Any], z: Any, prior_sd: Any, noise_sd: Any) -> tuple[Any, Any, Any]:
-    """The rotated coefficients, the misfit in noise sds, and the precision. For arrays or tensors.
-
-    Both sds are relative to their values at the peak.
+    As a graph of tensor operations, the same density takes several times as long to compile and to run.
     """
-    gain = data["values"] / noise_sd
-    precision = gain**2 + prior_sd**-2
-    spread = z / precision**0.5 + data["shifts"] / prior_sd / precision
-    projections = data["projections"] / noise_sd
-    # Written so, the misfit has no cancellation, however small the noise.
-    misfit = projections / (prior_sd**2 * precision) - gain * spread
-    return gain * projections / precision + spread, misfit, precision
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, list(inputs), [pt.dscalar(), inputs[0].type()])
+
+    def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Any]]) -> None:
+        for output, value in zip(outputs, density_and_gradient(*inputs), strict=True):
+            output[0] = np.asarray(value)
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        return [
+            cotangents[0] * outputs[1],
+            *(grad_undefined(self, i, inputs[i]) for i in range(1, len(inputs))),
+        ]
+
+    L_op = pullback  # Its name in PyTensor 2.
+
+
+@numba_funcify.register(_Density)
+def _density_for_numba(op: Op, **_: Any) -> Any:
+    @numba.njit
+    def density(z: Array, vectors: Array, basis: Array, sds: Array, totals: Array) -> tuple[Array, Array]:
+        value, gradient = density_and_gradient(z, vectors, basis, sds, totals)
+        return np.array(value), gradient
+
+    return density
 
 
 @lru_cache(maxsize=32)
-def _compiled(p: int, q_or_any: float | None, prior_free: bool, noise_free: bool) -> Any:
-    """Everything else is data, so a model of the same width reuses this."""
+def _compiled(size: int) -> Any:
+    """All else is data, so any model with as many variables reuses this."""
+    shapes = dict(zip(Whitening._fields, [(3, size), (size, size), (2, 8), (3,)], strict=True))
     with pm.Model(model=None) as model:
-        data = {name: pm.Data(name, np.ones(p), shape=(p,)) for name in ("values", "projections", "shifts")}
-        prior, prior_density = _log_sd("prior", prior_free)
-        noise, noise_density = _log_sd("noise", noise_free)
-        prior_sd, noise_sd = (
-            pt.exp(x) if free else 1.0 for x, free in ((prior, prior_free), (noise, noise_free))
-        )
-        rotated, misfit, precision = _whitened(data, pm.Flat("z", shape=p), prior_sd, noise_sd)
-        if q_or_any == 2:
-            penalty = (rotated**2).sum() / (2 * prior_sd**2)
-        else:
-            size = pt.abs(pm.Data("basis", np.eye(p), shape=(p, p)) @ rotated)
-            penalty = (
-                size.sum() / prior_sd if q_or_any == 1 else ((size / prior_sd) ** pm.Data("q", 1.5)).sum()
-            )
-        density = prior_density + noise_density - (misfit**2).sum() / 2 - penalty - p * prior
-        if prior_free or noise_free:
-            density -= pt.log(precision).sum() / 2
-        if noise_free:
-            density -= pm.Data("dof", 1.0) * noise + pm.Data("residual", 1.0) / (2 * noise_sd**2)
-        pm.Potential("posterior", density)
+        data = [pm.Data(name, np.ones(shape)) for name, shape in shapes.items()]
+        pm.Potential("posterior", _Density()(pm.Flat("z", shape=size), *data)[0])
     return nutpie.compile_pymc_model(model, backend="numba")
 
 
@@ -106,71 +89,40 @@ class Nuts:
         if problem.p == 0:
             # Everything is integrated out, and NUTS needs a variable: give it one that touches nothing.
             problem, q = Problem(np.zeros((1, 1)), np.zeros(1), problem.total, None, problem.dof), 2.0
-        p = problem.p
-        fit = climb(problem, q, beliefs, gaussian_peak(problem, beliefs), tolerance=1e-2)
-        self._peak = np.array(fit.peak[:2])
-        prior_sd, noise_sd = np.exp(self._peak)
-        spread = fit.sites.precision**-0.5
-        spectrum = decompose(problem.scaled(spread))
-        right, missing = spectrum.right, p - len(spectrum.values)
-        if missing:
-            right = np.hstack([right, np.linalg.qr(right, mode="complete")[0][:, p - missing :]])
-        basis = right * spread[:, None]
-        self._basis = basis * prior_sd
-        self._data: dict[str, Any] = {
-            "values": np.pad(spectrum.values * prior_sd / noise_sd, (0, missing)),
-            "projections": np.pad(spectrum.projections / noise_sd, (0, missing)),
-            "shifts": fit.sites.shift @ basis,
-        }
-        if q != 2:
-            self._data["basis"] = basis * math.exp(log_sd_per_scale(q))
-        if q not in (1, 2):
-            self._data["q"] = q
-        if beliefs.noise.free:
-            self._data |= {"dof": problem.dof, "residual": spectrum.residual / noise_sd**2}
-        counts = fit.effective_parameters, max(problem.dof - fit.effective_parameters, 0)
-        self._widths = {}
-        for name, belief, peak, count in zip(("prior", "noise"), beliefs, self._peak, counts, strict=True):
-            if belief.free:
-                self._widths[name] = (2 * count + belief.slope**2 * belief.shape) ** -0.5
-                self._data |= _belief_data(name, belief, peak, self._widths[name])
+        self._whitening = Whitening.of(problem, q, beliefs)
         with _compiling:
-            compiled = _compiled(p, q if q in (1, 2) else None, beliefs.prior.free, beliefs.noise.free)
-        self._model = compiled.with_data(**self._data)
-        self._hard = q < 1 or q > 2 or problem.wide
-        self.work = 5e5 + 400.0 * p * p
+            self._model = _compiled(self._whitening.size).with_data(**self._whitening._asdict())
+        self._tune = (
+            500 if not 1 <= q <= 2 or problem.wide else 200 if self._whitening.size > problem.p else 100
+        )
+        self._rates = list(_ACCEPTANCE_RATES)
+        self.work = 5e5 + 400.0 * problem.p**2
 
     @serial_blas
     def run(self, draws: int, progress: bool | None) -> Draws:
-        tune = 500 if self._hard else 200 if self._widths else 100
-        trace = nutpie.sample(
+        values, stats = nutpie.sample(
             self._model,
             draws=draws,
-            tune=tune,
+            tune=self._tune,
             chains=self._chains,
             cores=min(self._chains, worker_count()),
             seed=int(self._rng.integers(1, 2**63)),
-            target_accept=0.9 if self._hard else 0.8,
+            target_accept=self._rates[0],
             maxdepth=10,
             progress_bar=progress is not False,
             return_raw_trace=True,
-        )
-        values, stats = trace.get_arrow_trace()
-        offsets = np.zeros((self._chains, draws, 2))
-        for i, name in enumerate(("prior", "noise")):
-            if name in self._widths:
-                offsets[..., i] = self._widths[name] * _last(values, name, draws)
-        z = _last(values, "z", draws).reshape(self._chains, draws, -1)
-        sds = np.exp(offsets) if self._widths else np.ones(2)
-        coef = _whitened(self._data, z, sds[..., :1], sds[..., 1:])[0] @ self._basis.T
+        ).get_arrow_trace()
         named = {ours: _last(stats, theirs, draws) for theirs, ours in _STATS.items()}
-        return Draws(coef[..., : self._p], self._peak + offsets, named)
+        if named["diverging"].any() and len(self._rates) > 1:
+            del self._rates[0]
+            return self.run(draws, progress)
+        coef, log_sds = self._whitening.restore(_last(values, "z", draws).reshape(self._chains * draws, -1))
+        shape = self._chains, draws
+        return Draws(coef[:, : self._p].reshape(*shape, self._p), log_sds.reshape(*shape, 2), named)
 
 
 def _last(batches: list[Any], name: str, draws: int) -> Array:
     """The draws after tuning, from nutpie's Arrow table for each chain."""
-    import pyarrow
-
     columns = [pyarrow.array(batch.column(name))[-draws:] for batch in batches]
     flat = [column.flatten() if hasattr(column, "flatten") else column for column in columns]
     return np.array([column.to_numpy(zero_copy_only=False) for column in flat])

@@ -81,10 +81,13 @@ def _marginals(
     )
 
 
-def approximate(problem: Problem, q: float, log_sds: Array, sites: Sites, tolerance: float) -> Approximation:
+def approximate(
+    problem: Problem, q: float, log_sds: Array, sites: Sites, tolerance: float, min_site: float = _MIN_SITE
+) -> Approximation:
     """Update all sites at once until no marginal mean or sd is off by `tolerance` sds."""
     prior, noise = log_sds
     scale = math.exp(log_sd_per_scale(q))
+    sites = sites._replace(precision=np.maximum(sites.precision, min_site))
     damping, previous = 0.9 if q >= 1 else 0.6, np.inf
     for _ in range(_MAX_SWEEPS):
         mean, determined, rss, log_det = _marginals(problem, sites, noise - prior, math.exp(noise))
@@ -94,7 +97,7 @@ def approximate(problem: Problem, q: float, log_sds: Array, sites: Sites, tolera
             mean * scale, cavity / scale**2, pull / scale, q
         )
         total, move = cavity + sites.precision, tilted_mean / scale - mean
-        precision = np.maximum(scale**2 / variance - cavity, _MIN_SITE)
+        precision = np.maximum(scale**2 / variance - cavity, min_site)
         shift = precision * mean + (cavity + precision) * move - pull
         error = max(
             np.max(np.abs(move) * total**0.5), np.max(np.abs(precision - sites.precision) / total) / 2
