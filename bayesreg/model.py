@@ -168,7 +168,7 @@ class Model(Reportable):
         return self._with(self.prior if prior is _SAME else prior, self.beta if beta is _SAME else beta)
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Model:
-        """The model of all the rows so far and these, exactly. It keeps their summary and none of the rows."""
+        """Exactly the model of the rows so far and these. It keeps their summary and none of the rows."""
         with serial_blas:
             summary = merge(self._summary, read(X, y, weights, self._columns)[0])
         reason = "update() keeps only their summary. Build one Model from all the rows"
@@ -246,7 +246,7 @@ class Model(Reportable):
         """Draws from the posterior, integrating over whichever of α and β is unknown.
 
         ``draws=None`` takes 1,000 for each chain, and doubles that until converged. ``method`` is
-        ``"pymc"``, ``"gibbs"`` (for q ≤ 2) or ``"auto"``. ``progress=None`` hides the bar on short Gibbs runs.
+        ``"pymc"``, ``"gibbs"`` (for q ≤ 2) or ``"auto"``. By default, short Gibbs runs show no ``progress``.
         """
         from bayesreg.samplers.run import choose_method, run_sampler
 

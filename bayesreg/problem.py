@@ -42,7 +42,7 @@ class Problem(Factor):
     def _least_squares(self) -> tuple[int, float]:
         """The rank, and the RSS that no coefficients can remove."""
         if self.gram is not None:
-            return np.count_nonzero(self.squares), self.residual
+            return int(np.count_nonzero(self.squares)), self.residual
         return len(self.spectrum.values), self.spectrum.residual
 
     @property

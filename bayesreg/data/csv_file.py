@@ -92,7 +92,7 @@ def _overlong(line: Any, width: int) -> str:
     )
 
 
-def _numbers(cells: pd.Series, name: str, decimal: str) -> pd.Series:
+def _numbers(cells: pd.Series, name: str, decimal: str, droppable: bool) -> pd.Series:
     numbers = cells
     if cells.dtype.kind not in "biuf":
         words = cells.astype(str).str.strip().str.lower().replace(_TRUTH).str.replace("−", "-")
@@ -103,17 +103,16 @@ def _numbers(cells: pd.Series, name: str, decimal: str) -> pd.Series:
     if (bad := ~np.isfinite(numbers)).any():
         line = bad.idxmax()
         value, place = cells[line], f"line {line}, column {name!r}"
+        drop = f", or leave the column out with --drop {name!r}" * droppable
         if pd.isna(value):
-            raise ValueError(f"{place} is empty. Fill it in, remove the row, or use --drop {name!r}")
+            raise ValueError(f"{place} is empty. Fill it in or remove the row{drop}")
         other = "." if decimal == "," else ","
         if re.fullmatch(rf"[-+]?\d*\{other}\d+([eE][-+]?\d+)?", str(value).strip()):
             raise ValueError(
                 f"{place} has {value!r}. If {other!r} is the decimal mark, give --decimal {other!r}; "
                 "if it groups thousands, remove it"
             )
-        raise ValueError(
-            f"{place} has {str(value)!r:.40}, not a finite number. Correct it, or use --drop {name!r}"
-        )
+        raise ValueError(f"{place} has {str(value)!r:.40}, not a finite number. Correct it{drop}")
     return numbers
 
 
@@ -136,9 +135,8 @@ def read_table(
     names, separator, skip = _header(text, separator, target)
     dropped = [part.strip() for item in drop for part in ([item] if item in names else item.split(","))]
     if unknown := [name for name in dropped if name not in names or name == target]:
-        raise ValueError(
-            f"cannot drop {listing(unknown)}: the features are {listing([n for n in names if n != target], 20)}"
-        )
+        features = [name for name in names if name != target]
+        raise ValueError(f"cannot drop {listing(unknown)}: the features are {listing(features, 20)}")
     if repeated := [name for name, count in Counter(names).items() if count > 1 and name not in dropped]:
         raise ValueError(f"more than one column is called {listing(repeated)}. Rename one")
     cells = _cells(text, len(names), skip, sep=separator, decimal=decimal or ".")
@@ -154,7 +152,7 @@ def read_table(
             raise ValueError(
                 f"column {j + 1} has no name. If it holds row labels, use --drop {name!r}; else name it"
             )
-        columns[name] = _numbers(cells[j][~empty], name, decimal or ".")
+        columns[name] = _numbers(cells[j][~empty], name, decimal or ".", name != target)
         used.append(j)
     if (
         separator == ";"

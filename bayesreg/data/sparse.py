@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import block_diag, lapack, solve_triangular
 
 from bayesreg.arrays import MIN_RCOND, Array, qr_factor, scaled_rcond
 from bayesreg.limits import require_fits
@@ -33,7 +33,7 @@ class SparseFactor:
         ]
         return cls(
             sparse.vstack([part.entries for part in wrapped], format="csc"),
-            sparse.block_diag([part.left for part in wrapped]).toarray(),
+            block_diag(*(part.left for part in wrapped)),
             np.vstack([part.right for part in wrapped]),
         )
 
@@ -48,7 +48,7 @@ class SparseFactor:
         return other @ self.entries - (other @ self.left) @ self.right
 
     def __mul__(self, column_scales: Array) -> SparseFactor:
-        scaled = (self.entries @ sparse.diags_array(column_scales)).tocsc()
+        scaled = (self.entries @ sparse.diags_array(1.0 * column_scales)).tocsc()
         return SparseFactor(scaled, self.left, self.right * column_scales)
 
     def __getitem__(self, key: tuple[slice, Array]) -> SparseFactor:
@@ -82,7 +82,7 @@ def shift_full_columns(X: Any) -> tuple[Any, Array]:
     counts = np.diff(shifted.indptr)
     full = counts == X.shape[0]
     shift = np.zeros(X.shape[1])
-    shift[full] = shifted.data[shifted.indptr[:-1][full]]
+    shift[full] = np.median(shifted.data[np.repeat(full, counts)].reshape(-1, X.shape[0]), axis=1)
     shifted.data -= np.repeat(shift, counts)
     return shifted, shift
 
@@ -90,8 +90,9 @@ def shift_full_columns(X: Any) -> tuple[Any, Array]:
 def weighted_table(X: Any, y: Array, weights: Array) -> tuple[Any, Array]:
     """√weights · [1, X − shift, y − shift] as a sparse matrix, and the shift."""
     shifted, shift = shift_full_columns(X)
-    table = sparse.hstack([np.ones((len(y), 1)), shifted, (y - y[0])[:, None]], format="csc")
-    return sparse.diags_array(np.sqrt(weights)) @ table, np.append(shift, y[0])
+    shift = np.append(shift, np.median(y))
+    table = sparse.hstack([np.ones((len(y), 1)), shifted, (y - shift[-1])[:, None]], format="csc")
+    return sparse.diags_array(np.sqrt(weights)) @ table, shift
 
 
 def dependent_factor(table: Any, gram: Array) -> Array | None:

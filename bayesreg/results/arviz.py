@@ -128,8 +128,8 @@ def loo(posterior: Posterior) -> Loo:
         pointwise, fitted, k = np.hstack(parallel_map(chunk, slices(len(rows), 2**19 // draws)))
     if doubtful := np.count_nonzero(k > (limit := min(0.7, 1 - 1 / math.log10(draws)))):
         warn_unconverged(
-            f"loo() is unreliable for {doubtful} of {len(k)} rows: row {k.argmax()} has Pareto k = {k.max():.2f}, "
-            f"above {limit:.2g}. Such rows sway the fit too much; cross-validate by refitting."
+            f"loo() is unreliable for {doubtful} of {len(k)} rows: row {k.argmax()} has Pareto k = "
+            f"{k.max():.2f}, above {limit:.2g}. Such rows sway the fit too much: cross-validate by refitting."
         )
     elpd = float(weights @ pointwise)
     se = math.sqrt(weights @ (pointwise - elpd / weights.sum()) ** 2)

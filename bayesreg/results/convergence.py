@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from bayesreg.arrays import Array
 from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_ESS
 
@@ -26,13 +24,13 @@ class Diagnostics:
     def of(cls, figures: Array, names: Sequence[str], divergences: int) -> Diagnostics:
         """`figures` has bulk ESS, tail ESS and R-hat for each coefficient, the intercept, α and β."""
 
-        def label(row: np.intp) -> str:
+        def label(row: int) -> str:
             if row < len(names):
                 return f"the coefficient of {names[row]!r}"
             return ("the intercept", "alpha", "beta")[row - len(names)]
 
         bulk, tail, r_hat = figures.T
-        worst = label(bulk.argmin()), label(r_hat.argmax())
+        worst = label(int(bulk.argmin())), label(int(r_hat.argmax()))
         return cls(float(bulk.min()), float(tail.min()), float(r_hat.max()), divergences, *worst)
 
     @property

@@ -56,7 +56,7 @@ class MAP(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path(Result):
-    """The MAP at each of the descending ``lams``: a row of ``coef``, an ``intercept`` and an ``optimality``."""
+    """For each of the descending ``lams``: a row of ``coef``, an ``intercept`` and an ``optimality``."""
 
     lams: Array
     coef: Array

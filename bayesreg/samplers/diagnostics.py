@@ -96,6 +96,10 @@ def _figures(draws: Array, orders: Array, scores: Array, count: int, out: Array)
     folded_order, halves = np.empty(size, np.int64), values.reshape(count, size // count)
     for k in range(len(draws)):
         order = orders[k]
+        if draws[k, order[0]] == draws[k, order[-1]]:
+            # A constant, such as a given α, is known exactly.
+            out[k, 0], out[k, 1], out[k, 2] = np.inf, np.inf, 1.0
+            continue
         for i in range(size):
             ascending[i] = draws[k, order[i]]
         _normal_scores(ascending, order, scores, values)

@@ -48,9 +48,12 @@ class Gibbs:
         warmup = 0 if form == DIAGONAL and not moves else 100 if q >= 1 else int(200 / q)
         self._plan = Plan(q, log_sd_per_scale(q), beliefs, np.array(moves, dtype=np.int64), warmup)
         self._rngs = rng.spawn(chains)
+        centre = [
+            value if belief.free else belief.location for belief, value in zip(beliefs, peak, strict=False)
+        ]
         spread = 0.5 * np.array([belief.free for belief in beliefs])
         self._states = [
-            State(np.zeros(self._block.size), peak[:2] + spread * own.standard_normal(2), np.full(3, 0.3))
+            State(np.zeros(self._block.size), centre + spread * own.standard_normal(2), np.full(3, 0.3))
             for own in self._rngs
         ]
         self._done = 0

@@ -13,7 +13,17 @@ from numpy.random import Generator
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
 from bayesreg.hyperpriors import Belief, Beliefs, log_density
-from bayesreg.samplers.conditional import DIAGONAL, TALL, Block, Workspace, draw, factorise, marginal, prepare, rss
+from bayesreg.samplers.conditional import (
+    DIAGONAL,
+    TALL,
+    Block,
+    Workspace,
+    draw,
+    factorise,
+    marginal,
+    prepare,
+    rss,
+)
 from bayesreg.samplers.mixing import draw_variance
 from bayesreg.selection.gaussian import log_marginal
 from bayesreg.solvers.prox import power
@@ -82,7 +92,7 @@ def _collapsed_steps(
     rng: Generator, block: Block, plan: Plan, state: State, work: Workspace, gain: float
 ) -> int:
     """Move the log sds given τ alone. Returns which of the two factors belongs to where they end."""
-    beliefs, dof, current = plan.beliefs, block.diagonal.dof, np.int64(0)
+    beliefs, dof, current = plan.beliefs, block.diagonal.dof, 0
     noise, ratio = state.log_sds[1], state.log_sds[1] - state.log_sds[0]
     log_det, fit = marginal(block, work, work.uppers[current], ratio)
     for move in plan.moves:
@@ -106,7 +116,8 @@ def _collapsed_steps(
         state.step_lengths[move] *= math.exp(gain * (accepted - _TARGET_ACCEPTANCE))
     if beliefs.prior.free and beliefs.noise.free:
         noise = _slice(rng, (dof, 0.5 * fit, 2.0, beliefs.noise, beliefs.prior, ratio), noise)
-    state.log_sds[0], state.log_sds[1] = noise - ratio, noise
+    state.log_sds[0] = noise - ratio if beliefs.prior.free else beliefs.prior.location
+    state.log_sds[1] = noise
     return current
 
 

@@ -49,7 +49,9 @@ class _Rung:
 
     def _log_prior(self, q: float) -> Array:
         offset = log_sd_per_scale(q)
-        penalty = np.array(parallel_map(lambda chain: np.exp(q * (chain + offset)).sum(-1), self._log_sizes))
+        penalty = np.array(
+            parallel_map(lambda chain: np.exp(q * (chain + offset)).sum(-1), [*self._log_sizes])
+        )
         return self._log_sizes.shape[-1] * (log_normaliser(q) + offset) - penalty
 
     def log_ratio(self, q: float) -> Array:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 PERFECT_FIT = "The fit is perfect, so the noise sd is the rounding error of y."
 _RUNAWAY = {
     "alpha": "The evidence has no finite maximum: y looks like pure noise. The default hyperprior set alpha.",
-    "beta": "The evidence has no finite maximum: it allows a fit with no noise. The default hyperprior set beta.",
+    "beta": "The evidence has no finite maximum: the noise could be zero. The default hyperprior set beta.",
 }
 
 

@@ -23,7 +23,7 @@ class Curve(NamedTuple):
 
     lams: Array
     scores: Array
-    errors: Array | None
+    errors: Any
 
 
 def leave_one_out(rows: Rows, problem: Problem, coordinates: Coordinates, lams: Array) -> Curve:

@@ -74,7 +74,7 @@ def _new_row(
 @jit
 def _apply_row(row: Array, state: Array, k: int, direction: float) -> None:
     """Bring a row into the correlations (direction 1) or take it out (−1)."""
-    p = state.shape[1]
+    p: int = state.shape[1]
     add_scaled(state[_BASE, k:], -direction * row[p], row[k:p])
     add_scaled(state[_SLOPE, k:], direction * row[p + 1], row[k:p])
 

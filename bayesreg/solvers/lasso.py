@@ -35,7 +35,7 @@ def lasso(factor: Factor, lams: Array) -> Array:
             return coef
         pending, worst = pending[unsolved], excess[unsolved].max(axis=0)
         # Near misses come along too: they are the likeliest to be wanted in the next round.
-        count = min(max(_FIRST_WORKING_SET, len(working) // 2), np.count_nonzero(worst))
+        count = min(max(_FIRST_WORKING_SET, len(working) // 2), int(np.count_nonzero(worst)))
         working = np.union1d(working, np.argpartition(-worst, count - 1)[:count])
         part = Factor(np.asarray(factor.design[:, working]), factor.target)
         coef[np.ix_(pending, working)] = _path(part, thresholds[pending])

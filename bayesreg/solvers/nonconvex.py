@@ -104,7 +104,7 @@ def _descend(setting: Setting, target: Array, entry: Array, coef: Array, errors:
 @jit
 def _moves(setting: Setting, coef: Array, errors: Array) -> Array:
     """The most promising points with one coefficient fewer or more, and the others refitted."""
-    design, _, squares, _, q, weight = setting
+    design, _, squares, _, q, _ = setting
     support, p = np.flatnonzero(coef), len(coef)
     k = len(support)
     upper = _products(setting, support, False) if k else np.empty((0, 0))
@@ -134,7 +134,7 @@ def _moves(setting: Setting, coef: Array, errors: Array) -> Array:
     moves, count = np.empty((2 * _MOVES_TRIED, p)), 0
     for attempt in range(2 * _MOVES_TRIED):
         kind = attempt % 2
-        j = np.argmax(promise[kind])
+        j = int(np.argmax(promise[kind]))
         if promise[kind, j] > 0.0:
             promise[kind, j] = 0.0
             response = shadows[:, j].copy()

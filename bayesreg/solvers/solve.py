@@ -53,7 +53,7 @@ def solve(problem: Problem, q: float, lams: Array) -> Solutions:
     if q != 2 and not optimality.max() <= _WORST_GAP:
         worst = np.argmax(optimality)
         warn_unconverged(
-            f"the MAP at λ = {lams[worst]:.3g} has optimality {optimality[worst]:.1e}, above {_WORST_GAP:.0e}. "
+            f"the MAP at λ = {lams[worst]:.3g} has optimality {optimality[worst]:.1e}, above {_WORST_GAP:g}. "
             "Use standardize=True, drop nearly identical columns, or raise alpha."
         )
     return Solutions(coef, optimality, is_global)
