@@ -1,0 +1,77 @@
+import pytest
+
+from bayesreg.data.csv_file import read_table
+
+CLEAN = "größe,b,y\n1.5,2,3\n-4,5.25,6\n"
+
+
+def read(tmp_path, content, drop=(), decimal=None, encoding="utf-8", separator=None):
+    (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(tmp_path / "t.csv", "y", drop, decimal, encoding, separator)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN, {}),
+        (CLEAN.replace(",", ";"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", " , "), {}),
+        (CLEAN.replace(",", "|"), {"separator": "|"}),
+        (CLEAN.replace("-", "−"), {}),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.replace("\n", ",\n"), {}),
+        ("\n,,\n" + CLEAN.replace("\n", "\n\n,,\n"), {}),
+        ('"größe","b","y"\n"1.5","2","3"\n"-4","5.25","6"', {}),
+        (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
+        (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (",größe,b,y\n0,1.5,2,3\n1,-4,5.25,6\n", {"drop": ["Unnamed: 0"]}),
+        ('id,größe,b,y\n"a,\nb",1.5,2,3\n,-4,5.25,6\n', {"drop": ["id"]}),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, content, options):
+    X, y, _ = read(tmp_path, content, **options)
+    assert X.to_dict("list") == {"größe": [1.5, -4], "b": [2, 5.25]}
+    assert list(y) == [3, 6]
+
+
+def test_truth_values_are_numbers_and_empty_rows_are_counted(tmp_path):
+    X, _, empty = read(tmp_path, "a,y\nTRUE,1\n\nfalse,2\n")
+    assert (list(X["a"]), empty) == ([1, 0], 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,y\n", "no rows"),
+        ("Results 2020\n" + CLEAN, "line 1 .* title"),
+        ("Results,,\n" + CLEAN, "line 1 .* title"),
+        ("a;y\n1,5;2\n", "line 2, column 'a' .* --decimal ','"),
+        ("a;y\n1.500;2\n", "groups thousands"),
+        ('a,y\n"1,500",2\n', "groups thousands"),
+        ("a,y\n1,2\n\n,3\n", "line 4, column 'a' is empty"),
+        ("a,b,y\n1,2,3\n1,2\n", "line 3, column 'y' is empty"),
+        ("a,y\n1,2\nNA,3\n", "line 3, column 'a' has 'NA'"),
+        ("a,y\n1,2\ninf,3\n", "line 3, column 'a' has 'inf'"),
+        ("site,y\nnorth,2\n", "--drop 'site'"),
+        (",a,y\n0,1,2\n", "--drop 'Unnamed: 0'"),
+        ("a,y\n0,1,2\n1,3,4\n", "line 2 has more cells"),
+        ("a,y\n1,2\n1,5,2,5\n", "line 3 has more cells"),
+        ("a,y\n1,5,2,5\n", "line 2 has more cells"),
+        ("a,a,y\n1,2,3\n", "more than one column is called 'a'"),
+        ('a,y\n"1,2\n3,4\n', "quotation mark"),
+        (CLEAN.encode("cp1252"), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+    ],
+)
+def test_anything_doubtful_is_named(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content)
+
+
+def test_a_point_is_not_read_as_a_decimal_comma(tmp_path):
+    with pytest.raises(ValueError, match=r"1\.500"):
+        read(tmp_path, "a;y\n1.500;2,5\n", decimal=",")

@@ -1,0 +1,112 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import arviz as az
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+
+import bayesreg as br
+from problems import regression
+
+X, y = regression()
+FRAME = pd.DataFrame(X, columns=["größe", "a/b", "beta", "nul\0"])
+
+
+@pytest.fixture(scope="module")
+def posterior():
+    prior = br.Lq(1.5, br.Gamma(2, 1), mean=0.1, factors=[0, 1, 2, 3])
+    return br.Model(FRAME, y, prior).sample(method="gibbs", seed=0)
+
+
+@pytest.fixture
+def saved(posterior, tmp_path):
+    posterior.save(tmp_path / "fit.nc")
+    return tmp_path / "fit.nc"
+
+
+def test_a_round_trip_loses_nothing(posterior, saved):
+    loaded = br.load(saved)
+    assert (loaded.prior, loaded.names, loaded.diagnostics) == (
+        posterior.prior,
+        posterior.names,
+        posterior.diagnostics,
+    )
+    assert repr(loaded) == repr(posterior)
+    pd.testing.assert_frame_equal(loaded.predict(FRAME.iloc[:, ::-1]), posterior.predict(FRAME))
+    assert_array_equal(az.from_netcdf(saved).posterior["coef"], posterior.coef)
+
+
+def test_the_file_holds_no_rows(saved):
+    content = saved.read_bytes()
+    assert not any(value.tobytes() in content for value in (*y, *X.ravel()))
+    with pytest.raises(ValueError, match="saved posterior holds none"):
+        br.load(saved).loo()
+
+
+@pytest.mark.parametrize("stack", ["arviz-0", "arviz-1"])
+def test_files_of_format_1_from_both_stacks_open(stack):
+    loaded = br.load(Path(__file__).with_name(f"format-1-{stack}.nc"))
+    assert (loaded.names, loaded.prior, loaded.method) == (
+        ("größe", "a/b"),
+        br.Laplace(factors=[1, 2]),
+        "pymc",
+    )
+    assert loaded.coef.shape == (2, 30, 2)
+    assert loaded.to_arviz().sample_stats["diverging"].shape == (2, 30)
+    # The data were y = 1 + 2·größe − a/b, with noise of sd 0.01.
+    assert_allclose(loaded.predict([[1, 1], [0, 3]])["mean"], [2, -2], atol=0.03)
+
+
+def test_a_failed_save_leaves_the_old_file(posterior, saved, monkeypatch):
+    def disk_full(_):
+        raise OSError(28, "No space left on device")
+
+    saved.write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match=r"No space.*fit\.nc"):
+        posterior.save(saved)
+    assert saved.read_bytes() == b"old"
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_killed_save_leaves_the_old_file(saved):
+    target = saved.with_name("old.nc")
+    target.write_bytes(b"old")
+    code = """
+import os, sys, bayesreg as br
+os.fsync = lambda _: os._exit(9)
+br.load(sys.argv[1]).save(sys.argv[2])
+"""
+    assert subprocess.run([sys.executable, "-c", code, saved, target], check=False).returncode == 9
+    assert target.read_bytes() == b"old"
+
+
+def test_saving_keeps_links_and_permissions(posterior, saved):
+    saved.chmod(0o600)
+    (link := saved.with_name("link.nc")).symlink_to(saved)
+    posterior.save(link)
+    assert link.is_symlink()
+    assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_damaged_foreign_and_newer_files_are_told_apart(posterior, saved):
+    whole = saved.read_bytes()
+    at = whole.index(posterior.coef[0, 0].tobytes())
+    for content in (b"", b"a,b\n1,2\n", whole[: len(whole) // 2], whole[:at] + b"\1\2" + whole[at + 2 :]):
+        saved.write_bytes(content)
+        with pytest.raises(ValueError, match=r"fit\.nc' is damaged"):
+            br.load(saved)
+    saved.write_bytes(whole)
+    with h5py.File(saved, "r+") as file:
+        file["posterior"].attrs["bayesreg_format"] = 2
+    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+        br.load(saved)
+    xr.Dataset({"x": ("i", np.arange(3))}).to_netcdf(saved, engine="h5netcdf")
+    with pytest.raises(ValueError, match="not saved by bayesreg"):
+        br.load(saved)

@@ -1,0 +1,37 @@
+import arviz as az
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+
+from bayesreg.samplers.diagnostics import convergence_figures
+
+
+def by_arviz(draws):
+    data = xr.Dataset({"x": (("chain", "draw", "k"), draws)})
+    figures = (
+        az.ess(data, method="bulk"),
+        az.ess(data, method="tail", prob=(0.05, 0.95)),
+        az.rhat(data, method="rank"),
+    )
+    return np.column_stack([figure["x"] for figure in figures])
+
+
+@pytest.mark.parametrize("shape", [(4, 1000), (2, 300), (3, 20), (3, 101)])
+@pytest.mark.parametrize("memory", [-0.6, 0, 0.9])
+def test_the_figures_are_those_of_arviz(shape, memory):
+    draws = lfilter([1], [1, -memory], np.random.default_rng(0).standard_normal((*shape, 4)), axis=1)
+    draws[0, :, 1] += 1
+    draws[0, :, 2] *= 3
+    draws[:, 1::2, 3] = draws[:, :-1:2, 3]
+    ours, theirs = convergence_figures(draws), by_arviz(draws)
+    assert_allclose(ours[:, 0], theirs[:, 0], rtol=1e-9)
+    # With an odd length, ArviZ counts the middle draws in its quantiles and we do not.
+    if shape[1] % 2 == 0:
+        assert_allclose(ours, theirs, rtol=1e-9)
+
+
+def test_very_slow_chains_are_close_to_arviz():
+    draws = lfilter([1], [1, -0.998], np.random.default_rng(0).standard_normal((4, 30_000, 3)), axis=1)
+    assert_allclose(convergence_figures(draws), by_arviz(draws), rtol=0.05)

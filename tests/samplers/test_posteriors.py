@@ -1,0 +1,163 @@
+"""Both samplers against quadrature, the closed form and each other."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import bayesreg as br
+from bayesreg.samplers.run import choose_method
+from problems import assert_mean, assert_posterior, by_quadrature, regression, ridge_posterior, two_features
+
+UNKNOWNS = {
+    "given": (5.0, 2.5),
+    "gamma": (br.Gamma(4, 1), br.Gamma(3, 1.5)),
+    "default": (None, None),
+    "alpha": (None, 2.5),
+    "beta": (5.0, None),
+    "sharp": (br.Gamma(400, 50), None),
+}
+
+
+@pytest.mark.parametrize("case", UNKNOWNS)
+@pytest.mark.parametrize("q", [0.4, 1, 1.6, 2])
+def test_gibbs_matches_quadrature(q, case):
+    X, y = two_features()
+    alpha, beta = UNKNOWNS[case]
+    posterior = br.Model(X, y, br.Lq(q, alpha), beta).sample(20_000, method="gibbs", seed=0)
+    assert_posterior(posterior, by_quadrature(X, y, q, alpha, beta))
+
+
+@pytest.mark.parametrize("case", ["given", "gamma"])
+@pytest.mark.parametrize("q", [0.6, 1, 2])
+def test_gibbs_on_wide_data_matches_quadrature(q, case):
+    X, y = two_features(2)
+    alpha, beta = UNKNOWNS[case]
+    posterior = br.Model(X, y, br.Lq(q, alpha), beta).sample(20_000, method="gibbs", seed=0)
+    truth = by_quadrature(X, y, q, alpha, beta)
+    assert_mean(posterior.coef, truth.mean)
+    assert_mean(np.log(posterior.alpha), truth.log_alpha)
+    assert_mean(np.log(posterior.beta), truth.log_beta)
+
+
+@pytest.mark.parametrize(
+    ("q", "case"), [(1, "given"), (1, "default"), (1, "gamma"), (2, "beta"), (3, "alpha")]
+)
+def test_pymc_matches_quadrature(q, case):
+    X, y = two_features()
+    alpha, beta = UNKNOWNS[case]
+    posterior = br.Model(X, y, br.Lq(q, alpha), beta).sample(10_000, method="pymc", seed=0, progress=False)
+    assert_posterior(posterior, by_quadrature(X, y, q, alpha, beta))
+
+
+@pytest.mark.parametrize("shape", [(30, 8), (7, 8)])
+def test_the_samplers_agree(shape):
+    model = br.Model(*regression(*shape), br.Laplace(br.Gamma(3, 1)), br.Gamma(5, 1), standardize=True)
+    nuts, gibbs = (
+        model.sample(5000, method="pymc", seed=0, progress=False),
+        model.sample(50_000, method="gibbs", seed=0),
+    )
+    for name in ("coef", "intercept", "alpha", "beta"):
+        assert_mean(getattr(nuts, name), getattr(gibbs, name).mean((0, 1)), sds=5)
+
+
+@pytest.mark.parametrize("method", ["gibbs", "pymc"])
+@pytest.mark.parametrize(
+    ("shape", "factors"), [((9, 3), [0, 1, 4]), ((3, 3), [2, 0, 1]), ((9, 3), [0, 0, 0])]
+)
+def test_flat_coefficients_and_the_intercept(shape, factors, method):
+    X, y = regression(*shape)
+    mean, cov = ridge_posterior(X, y, 3, 2, 0.5, np.array(factors))
+    model = br.Model(X, y, br.Gaussian(3, mean=0.5, factors=factors), 2)
+    posterior = model.sample(5000, method=method, seed=0, progress=False)
+    draws = np.dstack([posterior.intercept, posterior.coef]) - mean
+    assert_mean(draws, 0)
+    assert_mean(draws[..., None] * draws[..., None, :], cov)
+
+
+def test_a_flat_prior_gives_the_classical_noise_posterior():
+    X, y = regression(12, 3)
+    model = br.Model(X, y, br.Laplace(0), br.Gamma(2, 1))
+    rss = np.linalg.lstsq(np.column_stack([np.ones(12), X]), y)[1][0]
+    assert_mean(model.sample(5000, method="gibbs", seed=0).beta, (2 + 8 / 2) / (1 + rss / 2))
+
+
+def test_gibbs_is_right_where_the_normal_equations_are_not():
+    x, y = br.datasets.sine(30)
+    model = br.Model(br.datasets.polynomial(x, 11), y, br.Laplace(1e-14), 10)
+    exact, draws = model.replace(prior=br.Gaussian(0)).exact(), model.sample(5000, method="gibbs", seed=0)
+    X = br.datasets.polynomial(x[::6], 11).to_numpy()
+    expected, fits = exact.predict(X, noise=False), draws.coef @ X.T + draws.intercept[..., None]
+    assert_mean(fits, expected["mean"])
+    assert_mean((fits - expected["mean"].to_numpy()) ** 2, expected["sd"] ** 2)
+
+
+@pytest.mark.parametrize("method", ["gibbs", "pymc"])
+def test_seeds(method):
+    model = br.Model(*two_features(), br.Laplace(5), 2.5)
+    first, again, other = (model.sample(method=method, seed=seed, progress=False).coef for seed in (0, 0, 1))
+    assert_array_equal(first, again)
+    assert not np.isin(first, other).any()
+    assert not np.isin(first[0], first[1]).any()
+
+
+def test_new_values_reuse_what_pymc_compiled():
+    from bayesreg.samplers.nuts import _compiled
+
+    br.Model(*two_features(), br.Laplace(5), 2.5).sample(seed=0, progress=False)
+    misses = _compiled.cache_info().misses
+    br.Model(*regression(500, 2), br.Laplace(1), 7).sample(seed=0, progress=False)
+    assert _compiled.cache_info().misses == misses
+
+
+def test_auto_chooses_by_the_problem():
+    def choice(X, y, q=1):
+        return choose_method(br.Model(X, y, br.Lq(q))._standard[0], q)
+
+    X, y = regression()
+    assert choice(X, y) == choice(*regression(10, 30), q=3) == "pymc"
+    assert choice(X, y, q=0.5) == choice(*regression(10, 30)) == choice(*regression(900, 300)) == "gibbs"
+    assert choice(X[:, [0, 0, 1]], y) == "gibbs"
+
+
+def test_a_short_run_warns_and_the_default_runs_until_converged():
+    model = br.Model(*regression(20, 100), br.Lq(0.5))
+    with pytest.warns(
+        br.ConvergenceWarning, match=r"ESS of .* is \d+, below 400. Ask for more draws"
+    ) as caught:
+        assert not model.sample(50, seed=0).diagnostics.converged
+    assert caught[0].filename == __file__
+    posterior = model.sample(seed=0, progress=False)
+    assert posterior.diagnostics.converged
+    assert posterior.coef.shape[1] > 1000
+
+
+@pytest.mark.parametrize("rows", ["kept", "weighted", "summarised"])
+@pytest.mark.parametrize(
+    "prior", [br.Gaussian(2, mean=1), br.Laplace(2), br.Lq(1.5, 2, factors=[0, 1, 2, 3])]
+)
+def test_to_pymc_has_the_same_density(prior, rows):
+    X, y = regression()
+    model = br.Model(
+        X, y, prior, 3, standardize=True, weights=np.arange(40) % 3 if rows == "weighted" else None
+    )
+    model = model.update(X, y) if rows == "summarised" else model
+    plain, points = model.to_pymc(), np.random.default_rng(0).standard_normal((2, 4))
+    logp = plain.compile_logp(mode="FAST_COMPILE")
+    values = [logp({"coef": coef, "level": 0.0}) for coef in points]
+    assert np.diff(values) == pytest.approx(
+        np.diff(-3 * model.rss(points) / 2 - 2 * model.penalty(points) / 2)
+    )
+
+
+def test_to_pymc_with_default_hyperpriors_matches_quadrature():
+    import nutpie
+
+    X, y = two_features()
+    compiled = nutpie.compile_pymc_model(br.Model(X, y, br.Laplace()).to_pymc())
+    draws = nutpie.sample(
+        compiled, draws=10_000, chains=4, seed=1, target_accept=0.95, progress_bar=False
+    ).posterior
+    truth = by_quadrature(X, y, 1, None, None)
+    assert_mean(draws["coef"].to_numpy(), truth.mean)
+    assert_mean(np.log(draws["alpha"].to_numpy()), truth.log_alpha)
+    assert_mean(np.log(draws["beta"].to_numpy()), truth.log_beta)

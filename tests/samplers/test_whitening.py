@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import bayesreg as br
+from bayesreg.samplers.whitening import Whitening, density_and_gradient
+from problems import regression
+
+
+@pytest.mark.parametrize("shape", [(20, 4), (5, 7)])
+@pytest.mark.parametrize(("alpha", "beta"), [(3.0, 2.0), (None, 2.0), (3.0, None), (br.Gamma(2, 1), None)])
+@pytest.mark.parametrize("q", [0.7, 1.0, 2.0, 3.0])
+def test_the_gradient_matches_finite_differences(q, alpha, beta, shape):
+    model = br.Model(*regression(*shape), br.Lq(q, alpha), beta)
+    whitening = Whitening.of(model._standard[0], q, model._beliefs())
+    z = np.random.default_rng(0).standard_normal(whitening.size)
+
+    def density(point):
+        return density_and_gradient(point, *whitening)[0]
+
+    expected = [(density(z + step) - density(z - step)) / 2e-6 for step in 1e-6 * np.eye(len(z))]
+    assert_allclose(density_and_gradient(z, *whitening)[1], expected, rtol=1e-5, atol=1e-6)

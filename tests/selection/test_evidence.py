@@ -1,0 +1,152 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import integrate, stats
+from scipy.optimize import minimize
+
+import bayesreg as br
+from bayesreg.selection.tilted import tilted_moments
+from problems import SEEDS, by_quadrature, degenerate, gaussian_evidence, regression, two_features
+
+
+@pytest.mark.parametrize("shape", [(20, 3), (8, 20)])
+def test_gaussian_evidence_is_the_density_of_the_contrasts(shape):
+    X, y = regression(*shape)
+    assert br.Model(X, y, br.Gaussian(2), 3).log_evidence() == pytest.approx(
+        (gaussian_evidence(X, y, 2, 3), 0)
+    )
+
+
+@pytest.mark.parametrize(
+    ("alpha", "beta"), [(5.0, 2.5), (None, None), (br.Gamma(4, 1), 2.5), (5.0, br.Gamma(3, 1))]
+)
+@pytest.mark.parametrize("q", [0.3, 1, 2])
+def test_evidence_matches_quadrature(q, alpha, beta):
+    X, y = two_features()
+    value, error = br.Model(X, y, br.Lq(q, alpha), beta).log_evidence()
+    assert error < 0.04
+    assert value == pytest.approx(by_quadrature(X, y, q, alpha, beta).log_evidence, abs=4 * error + 1e-4)
+
+
+def test_evidence_above_q_two():
+    X, y = two_features()
+    value, error = br.Model(X, y, br.Lq(5, 3), 2).log_evidence()
+    assert value == pytest.approx(by_quadrature(X, y, 5, 3, 2).log_evidence, abs=4 * error)
+
+
+@pytest.mark.parametrize("q", [0.5, 1])
+def test_the_standard_error_is_honest_in_many_dimensions(q):
+    y, prior = np.append(np.linspace(-1, 1, 26), [3, -4, 5, 6]), stats.gennorm(q, scale=3 ** (-1 / q))
+
+    def marginal(value):
+        return integrate.quad(
+            lambda u: prior.pdf(u) * stats.norm(u, 0.5).pdf(value), -15, 15, points=[0, value]
+        )[0]
+
+    truth, model = (
+        np.log([marginal(value) for value in y]).sum(),
+        br.Model(np.eye(30), y, br.Lq(q, 6), 4, intercept=False),
+    )
+    scores = [(value - truth) / error for value, error in map(model.log_evidence, range(8))]
+    assert 0.4 < np.sqrt(np.mean(np.square(scores))) < 1.8
+
+
+@pytest.mark.parametrize("q", [0.4, 1.0, 1.5, 4.0])
+@pytest.mark.parametrize(("centre", "precision"), [(0.0, 1e-3), (0.3, 2.0), (-4.0, 0.5), (2.0, 400.0)])
+def test_tilted_moments_match_adaptive_quadrature(q, centre, precision):
+    def moment(function):
+        def integrand(u):
+            return function(u) * np.exp(-precision * (u - centre) ** 2 / 2 - abs(u) ** q)
+
+        edges = np.unique([-400, -10, 0, centre - 0.5, centre + 0.5, 10, 400])
+        return sum(integrate.quad(integrand, *ends, epsabs=1e-14)[0] for ends in pairwise(edges))
+
+    mass = moment(lambda u: 1)
+    mean = moment(lambda u: u) / mass
+    expected = (
+        np.log(mass),
+        mean,
+        moment(lambda u: (u - mean) ** 2) / mass,
+        moment(lambda u: abs(u) ** q) / mass,
+    )
+    found = tilted_moments(np.array([centre]), np.array([precision]), np.zeros(1), q)[:, 0]
+    assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize(("q", "tolerance"), [(0.5, 0.05), (1, 0.01), (2, 0.002), (4, 0.01)])
+def test_fit_prior_finds_the_maximum_of_the_quadrature(q, tolerance):
+    X, y = two_features()
+    fitted = br.Model(X, y, br.Lq(q)).fit_prior()
+    here = np.log([fitted.alpha, fitted.beta])
+    # One Newton step on the true evidence measures the distance to its maximum.
+    steps = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]]) * 0.02
+    values = np.array([by_quadrature(X, y, q, *np.exp(here + step)).log_evidence for step in steps])
+    distance = 0.01 * (values[1::2] - values[2::2]) / (2 * values[0] - values[1::2] - values[2::2])
+    assert np.abs(distance).max() < tolerance
+    assert fitted.search.scores.max() == pytest.approx(values[0], abs=tolerance)
+    assert fitted.search.lams[fitted.search.scores.argmax()] == pytest.approx(fitted.lam)
+
+
+def test_a_gamma_hyperprior_takes_part_in_the_fit():
+    X, y = regression(15, 20)
+
+    def loss(logs):
+        alpha, beta = np.exp(logs)
+        return -gaussian_evidence(X, y, alpha, beta) - (3 * logs[0] - 2 * alpha) - (5 * logs[1] - beta)
+
+    fitted = br.Model(X, y, br.Gaussian(br.Gamma(3, 2)), br.Gamma(5, 1)).fit_prior()
+    assert_allclose([fitted.alpha, fitted.beta], np.exp(minimize(loss, [0, 0]).x), rtol=1e-4)
+    centred = X - X.mean(0)
+    hat = centred @ np.linalg.solve(centred.T @ centred + fitted.lam * np.eye(20), centred.T)
+    assert fitted.search.effective_parameters == pytest.approx(np.trace(hat))
+
+
+@pytest.mark.parametrize("prior", [br.Gaussian(), br.Laplace()])
+class TestDegenerateData:
+    def test_pure_noise(self, prior):
+        X, y = regression()
+        noise = y - br.Model(X, y, br.Gaussian(0), 1).map().predict(X) + 0.01 * X[:, 0]
+        fitted = br.Model(X, noise, prior).fit_prior()
+        assert "pure noise" in " ".join(fitted.notes)
+        assert 1e-3 < fitted.prior.sd < 1
+        assert fitted.beta**-0.5 == pytest.approx(noise.std(), rel=0.1)
+
+    def test_a_perfect_fit(self, prior):
+        X = regression()[0][:, [0, 1, 2, 2]]
+        result = br.Model(X, X @ [1, 0, 2, 0] + 7, prior).compare(method="gibbs", seed=0)
+        assert "perfect" in repr(result.map)
+        assert "perfect" in repr(result.posterior)
+        for coef in (result.map.coef, result.posterior.coef[0, -1]):
+            assert_allclose([*coef[:2], coef[2:].sum()], [1, 0, 2], atol=1e-10)
+
+    def test_far_more_features_than_rows(self, prior):
+        X, y = regression(8, 3000, noise=0)
+        fitted = br.Model(X, y, prior).fit_prior()
+        assert "no finite maximum" in " ".join(fitted.notes)
+        assert 0.01 < fitted.beta**-0.5 / y.std() < 2
+
+    def test_no_variation_in_y(self, prior):
+        X, _ = regression()
+        with pytest.raises(ValueError, match="y is constant"):
+            br.Model(X, np.full(40, 0.1), prior).map()
+        with pytest.raises(ValueError, match="one sample"):
+            br.Model(X[:1], [3], prior).sample()
+        assert_allclose(br.Model(X, np.full(40, 0.1), prior, 4).map().predict(X), 0.1)
+
+    def test_one_row_leaves_the_prior(self, prior):
+        model = br.Model([[1, 2]], [3], prior.replace(alpha=2), 1)
+        assert_allclose(model.map().coef, 0)
+        assert_allclose(model.sample(5000, seed=0).coef.std((0, 1)), model.prior.sd, rtol=0.05)
+
+
+@given(SEEDS, st.sampled_from([0.5, 1, 2, 3]), st.booleans())
+def test_degenerate_designs_give_finite_answers(seed, q, standardize):
+    X, y = degenerate(seed)
+    if np.ptp(y):
+        fit = br.Model(X, y, br.Lq(q), standardize=standardize).map()
+        assert 0 < fit.lam < np.inf
+        assert np.var(y - fit.predict(X)) <= np.var(y) * (1 + 1e-9)

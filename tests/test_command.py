@@ -1,0 +1,58 @@
+import subprocess
+import sys
+
+import pytest
+
+import bayesreg as br
+from bayesreg.command import main
+from problems import named, regression
+
+
+@pytest.fixture
+def table(tmp_path):
+    X, y = regression()
+    named(X).assign(y=y).to_csv(tmp_path / "data.csv", index=False)
+    return str(tmp_path / "data.csv")
+
+
+def test_with_no_arguments_the_map_has_zeros_and_the_draws_have_none(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "bayesreg"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "Exactly zero: 2 of 10 coefficients in the MAP, 0 of 40,000 in the draws" in done.stdout
+    assert "standardised" in done.stdout
+    assert "by pymc" in done.stdout
+    assert done.stderr == ""
+
+
+def test_options_reach_the_model(table, tmp_path, capsys):
+    options = ["--prior", "gaussian", "--alpha", "3", "--beta", "2", "--seed", "5", "--method", "gibbs"]
+    assert main([table, "--target", "y", "--drop", "f1", "--plot", str(tmp_path / "out.png"), *options]) == 0
+    X, y = regression()
+    model = br.Model(named(X).drop(columns="f1"), y, br.Gaussian(3), 2, standardize=True)
+    assert repr(model.compare(method="gibbs", seed=5)) in capsys.readouterr().out
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "--target"),
+        (["--target", "z\x1b[2J"], "f0"),
+        (["--target", "y", "--alpha", "-1"], "alpha"),
+        (["--target", "y", "--prior", "cauchy"], "laplace"),
+        (["--target", "y", "--plot", "out.docx"], "png"),
+        (["--target", "y", "--drop", "nothing"], "nothing"),
+        (["--target", "y", "--encoding", "klingon"], "klingon"),
+    ],
+)
+def test_an_error_is_one_line(table, arguments, cause, capsys):
+    assert main([table, *arguments]) == 2
+    out, error = capsys.readouterr()
+    assert (out, error.count("\n"), error.count("\x1b")) == ("", 1, 0)
+    assert cause in error
+
+
+def test_a_missing_file_is_named(tmp_path, capsys):
+    assert main([str(tmp_path / "absent.csv"), "--target", "y"]) == 2
+    assert "absent.csv" in capsys.readouterr().err
