@@ -1,0 +1,47 @@
+"""Timing that is fair on a noisy machine, and tables of the results."""
+
+import multiprocessing
+import statistics
+import time
+
+
+def seconds(call, budget=0.5):
+    """The median time of repeated calls."""
+    times = []
+    while sum(times) < budget or (len(times) < 3 and sum(times) < 6 * budget):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def capped(call, cap):
+    """The result of `call` in a forked process, which keeps what was compiled; None if it takes too long."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=lambda: sender.send(call()))
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv() if receiver.poll(cap) else None
+    finally:
+        process.kill()
+        process.join()
+
+
+def duration(value):
+    return f"{value:.3g} s" if value >= 0.9995 else f"{value * 1e3:.3g} ms"
+
+
+def times(ratio):
+    return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.1f}×"
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(title, *cells):
+    print(f"\n### {title}\n")
+    row(*cells)
+    print("|---" * len(cells) + "|")
