@@ -6,7 +6,6 @@ The figure is an ordinary output that the sliders replace, so it still shows whe
 from __future__ import annotations
 
 import io
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +15,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from bayesreg import ConvergenceWarning, Gaussian, Model, datasets, plots
+from bayesreg import Comparison, Gaussian, Model, datasets, plots
+from bayesreg.plots.inputs import short_run
 from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import add_title, precisions
 from bayesreg.priors import Gamma, Lq, prior_of
@@ -68,6 +68,7 @@ class Explorer:
         }
         self._image = self._render()
         for slider in self.sliders.values():
+            slider.layout.width = "460px"
             slider.observe(self._move, "value")
         self._controls = _Controls(list(self.sliders.values()))
 
@@ -151,8 +152,7 @@ def polynomial(
     room = 0.6 * (np.ptp(ys) or 1)
 
     def draw(current: Model, ax: Axes) -> None:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            result = current.compare(1000, method="gibbs", seed=seed, progress=False)
+        result = Comparison(current.map(), short_run(current, 1000, 4, seed), 0.95, current.scales)
         plots.predictive(result, grid, features, ax, data=(xs, ys), seed=seed)
         ax.set_ylim(ys.min() - room, ys.max() + room)
         caveat = "" if result.posterior.diagnostics.converged else " (not converged)"

@@ -97,7 +97,7 @@ def test_dragging_a_slider_redraws_its_figure(page):
         slider.locator(".noUi-handle").hover()
         box = slider.locator(".noUi-handle").bounding_box()
         page.mouse.down()
-        page.mouse.move(box["x"] + 40, box["y"] + box["height"] / 2, steps=4)
+        page.mouse.move(box["x"] + 80, box["y"] + box["height"] / 2, steps=4)
         page.mouse.up()
         expect(figure).not_to_have_attribute("src", before, timeout=patience)
 

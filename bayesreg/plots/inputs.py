@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from bayesreg import Model, Posterior
+from bayesreg import ConvergenceWarning, Model, Posterior
 from bayesreg.arrays import Array
 from bayesreg.results.exact import Exact
 from bayesreg.text import listing
@@ -30,6 +31,12 @@ def quick_posterior(model: Model, seed: int | None) -> Exact | Posterior:
     if model.prior.q == 2 and model.lam is not None:
         return model.exact()
     return model.sample(method="gibbs" if model.prior.q <= 2 else "pymc", seed=seed, progress=False)
+
+
+def short_run(model: Model, draws: int, chains: int, seed: int | None) -> Posterior:
+    """Return a Gibbs run of fixed length, for a caller that judges its accuracy itself."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.sample(draws, chains, method="gibbs", seed=seed, progress=False)
 
 
 def posterior_mean(posterior: Exact | Posterior) -> Array:

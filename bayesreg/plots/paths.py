@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from bayesreg import Model
 from bayesreg.arrays import Array
 from bayesreg.plots import style
-from bayesreg.plots.inputs import posterior_mean, quick_posterior
+from bayesreg.plots.inputs import posterior_mean, quick_posterior, short_run
 from bayesreg.plots.style import COLORS
 from bayesreg.results.point import Path
 from bayesreg.selection.search import Search
@@ -35,15 +35,16 @@ def mean_path(
 
     Unlike the MAP, the mean depends on β as well as on λ. β is held at the model's value, fitted by
     evidence if it is unknown, and α = λβ. The default is 25 values over the range of ``model.path()``.
-    Each is one run of the Gibbs sampler, unless the prior is Gaussian.
+    Unless the prior is Gaussian, each takes a run of the Gibbs sampler, or of PyMC for q > 2.
     """
     modes = model.path(lams)
     values = np.geomspace(modes.lams[0], modes.lams[-1], 25) if lams is None else modes.lams
     beta = model.beta if isinstance(model.beta, float) else model.map().beta
+    tolerance = 0.005 * np.ptp(np.append(modes.coef * model.scales, 0))
     means = []
     for lam in values:
         rescaled = model.prior.replace(alpha=lam * beta)
-        means.append(posterior_mean(quick_posterior(model.replace(prior=rescaled, beta=beta), seed)))
+        means.append(_mean_within(tolerance, model.replace(prior=rescaled, beta=beta), seed))
     title = f"Posterior mean at β = {beta:.3g}"
     return _draw_paths(ax, values, np.array(means), model.names, model.scales, title, ranked_by=modes.coef)
 
@@ -66,6 +67,15 @@ def search(result: Search, ax: Axes | None = None) -> Axes:
     )
     style.add_legend(ax)
     return ax
+
+
+def _mean_within(tolerance: float, model: Model, seed: int | None) -> Array:
+    """Return the posterior mean, from a short run if its error is too small to see."""
+    if model.prior.q < 2:
+        table = short_run(model, draws=250, chains=2, seed=seed).summary()
+        if (model.scales * table["sd"] / np.sqrt(table["ess"]) <= tolerance).all():
+            return table["mean"].to_numpy()
+    return posterior_mean(quick_posterior(model, seed))
 
 
 def _draw_paths(

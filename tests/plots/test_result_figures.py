@@ -78,6 +78,13 @@ def test_the_gaussian_mean_path_is_the_ridge_path():
     np.testing.assert_allclose(heights, [Ridge(lam).fit(X / SDS, y).coef_[2] for lam in lams])
 
 
+def test_the_mean_path_of_precise_data_is_right_to_within_the_line():
+    # So far from zero, the posterior is a normal centred on the soft threshold.
+    model = br.Model([[1.0]], [20.0], br.Laplace(), beta=3, intercept=False)
+    lams, means = points(plots.mean_path(model, [1, 5, 20]), "x0").T
+    np.testing.assert_allclose(means, 20 - lams / 2, atol=0.1)
+
+
 def test_the_laplace_mean_path_matches_quadrature_and_keeps_the_colours():
     model = br.Model([[1.0]], [2.0], br.Laplace(), beta=3, intercept=False)
     ax = plots.mean_path(model, [1, 5])
