@@ -25,7 +25,7 @@ def warn_unconverged(message: str) -> None:
 
 
 def positive(name: str, value: object, *, or_zero: bool = False) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real)):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
     number = float(value)
     if not math.isfinite(number) or number < 0 or (number == 0 and not or_zero):

@@ -15,7 +15,7 @@ def max_numbers() -> int:
 
 
 def require_fits(what: str, shape: tuple[int, ...], way_out: str) -> None:
-    if math.prod(shape) > max_numbers():
+    if math.prod(shape) > 2**17 and math.prod(shape) > max_numbers():
         sides = " × ".join(f"{side:,}" for side in shape)
         raise SizeError(
             f"{what} is {sides} numbers and would need {math.prod(shape) / 2**27:,.1f} GiB, above the limit "

@@ -160,7 +160,7 @@ class Model(Reportable):
     def normal_equations(self) -> tuple[Array, Array]:
         """XᵀX and Xᵀy, weighted, and centred if there is an intercept."""
         require_square_fits(self._columns.count)
-        gram = self._factor.table_gram()
+        gram = self._factor.table_gram.copy()
         return gram[:-1, :-1], gram[-1, :-1]
 
     def replace(self, *, prior: Lq = _SAME, beta: Precision = _SAME) -> Model:

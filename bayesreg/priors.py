@@ -62,6 +62,8 @@ def log_normaliser(q: float) -> float:
 
 
 def _per_coefficient(name: str, value: ArrayLike) -> float | Array:
+    if isinstance(value, int | float) and math.isfinite(value):
+        return float(value)
     if hasattr(value, "keys") and not all(isinstance(key, int | np.integer) for key in value.keys()):  # noqa: SIM118
         raise TypeError(
             f"{name} is matched by position, not by label: pass a list in the order of X's columns"
@@ -96,7 +98,7 @@ class Lq:
             mean=_per_coefficient("mean", mean),
             factors=_per_coefficient("factors", factors),
         )
-        if np.less(self.factors, 0).any():
+        if (self.factors if isinstance(self.factors, float) else self.factors.min(initial=0)) < 0:
             raise ValueError(f"factors must be at least 0, not {np.min(self.factors):g}")
 
     def __setattr__(self, name: str, value: object) -> None:

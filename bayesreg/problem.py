@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayesreg.arrays import EPS, Array, column_squares, qr_factor
+from bayesreg.arrays import EPS, Array, column_squares
 from bayesreg.data.inputs import Columns
 from bayesreg.data.summary import Factor, Summary
+from bayesreg.linalg.factors import qr_factor
 from bayesreg.priors import Lq
 from bayesreg.spectrum import Spectrum, decompose
 from bayesreg.text import listing

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesreg.arrays import EPS, MIN_RCOND, Array
+from bayesreg.arrays import EPS, Array
 from bayesreg.data.summary import Factor
 from bayesreg.limits import require_fits
+from bayesreg.linalg.factors import MIN_EIGENVALUE
 from bayesreg.threads import serial_blas
 
 
@@ -42,7 +43,7 @@ class Spectrum:
 
     @property
     def ill_conditioned(self) -> bool:
-        return len(self.values) > 0 and self.values.min() < MIN_RCOND * self.values.max()
+        return len(self.values) > 0 and self.values.min() ** 2 < MIN_EIGENVALUE * self.values.max() ** 2
 
     def ridge(self, lams: Array) -> Array:
         """The ridge solution for each λ, in rows."""
@@ -78,14 +79,14 @@ def decompose(factor: Factor) -> Spectrum:
         return Spectrum(design, np.zeros(0), np.zeros(0), factor.total, np.zeros((rows, 0)), np.zeros((p, 0)))
     if factor.gram is not None:
         squares, vectors = np.linalg.eigh(factor.gram if used.all() else factor.gram[np.ix_(used, used)])
-        if squares[0] > MIN_RCOND**2 * squares[-1]:
+        if squares[0] > MIN_EIGENVALUE * factor.squares.max():
             values, right = np.sqrt(squares), _with_zero_rows(vectors, used)
             return Spectrum(
                 design, values, factor.target @ design @ right / values, factor.residual, None, right
             )
     elif factor.wide:
         squares, vectors = np.linalg.eigh(row_products(design))
-        kept = squares > MIN_RCOND**2 * squares[-1]
+        kept = squares > MIN_EIGENVALUE * squares[-1]
         if kept.all() or _annihilates(vectors[:, ~kept], factor):
             return _from_left(factor, np.sqrt(squares[kept]), vectors[:, kept], None)
     left, values, right = _svd(np.asarray(design[:, np.flatnonzero(used)]), np.sqrt(factor.squares[used]))

@@ -55,14 +55,19 @@ def worker_count() -> int:
 
 @serial_blas
 def parallel_map(
-    function: Callable[[T], R], items: Sequence[T], on_interrupt: Callable[[], None] | None = None
+    function: Callable[[T], R],
+    items: Sequence[T],
+    on_interrupt: Callable[[], None] | None = None,
+    light: bool = False,
 ) -> list[R]:
     """`function` of each item, in order. An error or Ctrl-C cancels the items not yet started.
+
+    `light` work is mostly Python, which threads only slow down, so it runs on this one.
 
     `on_interrupt` can tell the others to stop. Such work never runs on the main thread, even with one
     worker, because Numba crashes if Ctrl-C arrives while it unpacks a random generator.
     """
-    workers = min(len(items), worker_count()) if len(items) > 1 else 1
+    workers = min(len(items), worker_count()) if len(items) > 1 and not light else 1
     if (workers == 1 and not on_interrupt) or threading.current_thread().name.startswith("bayesreg"):
         return [function(item) for item in items]
     with ThreadPoolExecutor(workers, thread_name_prefix="bayesreg") as pool:

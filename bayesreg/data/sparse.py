@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, lapack, solve_triangular
 
-from bayesreg.arrays import MIN_RCOND, Array, qr_factor, scaled_rcond
+from bayesreg.arrays import Array
 from bayesreg.limits import require_fits
+from bayesreg.linalg.factors import MIN_EIGENVALUE, least_eigenvalue, qr_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +103,9 @@ def dependent_factor(table: Any, gram: Array) -> Array | None:
     """
     norms = np.sqrt(gram.diagonal())
     norms[norms == 0] = 1
-    upper, order, rank, _ = lapack.dpstrf(gram / norms / norms[:, None], tol=MIN_RCOND**2)
-    upper, order = np.triu(upper[:rank]), order - 1
-    if not scaled_rcond(upper[:, :rank], np.ones(rank)) > MIN_RCOND / rank:
+    upper, order, rank, _ = lapack.dpstrf(gram / norms / norms[:, None], tol=MIN_EIGENVALUE)
+    upper, order = np.ascontiguousarray(np.triu(upper[:rank])), order - 1
+    if not least_eigenvalue(upper, np.ones(rank)) > MIN_EIGENVALUE:
         return None
     null = np.empty(len(gram))
     mixture = np.random.default_rng(0).normal(size=len(gram) - rank)

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 from functools import reduce
+from operator import iadd
+from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Array, qr_factor, stable_cholesky
+from bayesreg.arrays import Array
+from bayesreg.compiled import jit
 from bayesreg.data.inputs import dense_rows, is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Factor, Summary, contrast_origin, contrasts, require_square_fits
+from bayesreg.linalg.blas import mirror, products
+from bayesreg.linalg.factors import qr_factor, stable_cholesky
 from bayesreg.threads import parallel_map, serial_blas, slices
 
 _BLOCK_NUMBERS = 2**16
@@ -36,15 +41,26 @@ def summarise(rows: Rows) -> Summary | None:
     return summary
 
 
+@jit
+def _ordinary(means: Array, squares: Array, y_mean: float, y_square: float) -> tuple[bool, bool]:
+    """Whether nothing is too large or NaN, and whether nothing is suspiciously small."""
+    bounded, visible = abs(y_mean) < _LARGEST and y_square < _LARGEST**2, y_square > _SMALLEST**2
+    for j in range(len(means)):
+        bounded &= abs(means[j]) < _LARGEST and squares[j] < _LARGEST**2
+        visible &= squares[j] > _SMALLEST**2
+    return bounded, visible
+
+
 def _require_in_range(summary: Summary, kept: Rows, rows: Rows) -> None:
-    squares = np.append(summary.centred.squares, summary.centred.total)
-    largest = max(np.abs(summary.x_mean).max(), abs(summary.y_mean))
-    if squares.min() > _SMALLEST**2 and squares.max() < _LARGEST**2 and largest < _LARGEST:
+    bounded, visible = _ordinary(
+        summary.x_mean, summary.centred.squares, summary.y_mean, summary.centred.total
+    )
+    if bounded and visible:
         return
-    tiny = np.flatnonzero(squares <= _SMALLEST**2)
-    if not (squares.max() < _LARGEST**2 and largest < _LARGEST):
+    if not bounded:
         rows.features.require_finite()
-        tiny = np.arange(len(squares))
+    squares = np.append(summary.centred.squares, summary.centred.total)
+    tiny = np.flatnonzero((squares <= _SMALLEST**2) | (not bounded))
     # A tiny sum of squares is as a rule a constant column, which is fine.
     p = len(squares) - 1
     columns = tiny[tiny < p]
@@ -91,12 +107,12 @@ def _tall(rows: Rows) -> Summary:
         gram = (table.T @ table).toarray()
     else:
         shift = _typical_row(rows)
-        gram = reduce(np.add, parallel_map(lambda slab: _gram(rows, slab, shift), slabs))
-    if not np.isfinite(gram.trace()):
-        return Summary(np.nan, shift[:p], np.nan, Factor(np.full((1, p), np.nan), np.full(1, np.nan)))
+        gram = reduce(iadd, parallel_map(lambda slab: _gram(rows, slab, shift), slabs))
     upper, centred_gram = stable_cholesky(gram), None
     if upper is not None:
-        centred_gram = gram[1:-1, 1:-1] - np.outer(upper[0, 1:-1], upper[0, 1:-1])
+        centred_gram = _centred(gram)
+    elif not np.isfinite(gram.trace()):
+        return Summary(np.nan, shift[:p], np.nan, Factor(np.full((1, p), np.nan), np.full(1, np.nan)))
     elif is_sparse(rows.X):
         upper = dependent_factor(table, gram)
     if upper is None:
@@ -104,6 +120,17 @@ def _tall(rows: Rows) -> Summary:
     mean = shift + upper[0, 1:] / upper[0, 0]
     total = float(n if rows.weights is None else rows.weights.sum())
     return Summary(total, mean[:p], float(mean[p]), Factor.from_triangle(upper[1:, 1:], centred_gram))
+
+
+@jit
+def _centred(gram: Array) -> Array:
+    """The Gram matrix of the centred X, from that of [1, X, y]."""
+    centred = np.empty((len(gram) - 2, len(gram) - 2))
+    for i in range(len(centred)):
+        row, source, sums, mean = centred[i], gram[i + 1, 1:], gram[0, 1:], gram[0, i + 1] / gram[0, 0]
+        for j in range(len(row)):
+            row[j] = source[j] - mean * sums[j]
+    return centred
 
 
 def _typical_row(rows: Rows) -> Array:
@@ -118,26 +145,32 @@ def _typical_row(rows: Rows) -> Array:
     return sample[len(sample) // 2]
 
 
+def _by_column(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
+
+
 def _blocks(rows: Rows, slab: slice, shift: Array, min_rows: int) -> Iterator[Array]:
     X, y = rows.X[slab], rows.y[slab]
     n, p = X.shape
     size = min(n, max(_BLOCK_NUMBERS // p, min_rows))
-    by_column = isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
-    buffer = np.empty((size, p + 2), order="F" if by_column else "C")
+    buffer = np.empty((size, p + 2), order="F" if _by_column(rows.X) else "C")
     for part in slices(n, size):
         block = buffer[: part.stop - part.start]
         block[:, 0] = 1
-        with np.errstate(all="ignore"):
-            np.subtract(dense_rows(X, part), shift[:p], out=block[:, 1:-1])
-            np.subtract(y[part], shift[p], out=block[:, -1])
-            if rows.weights is not None:
-                block *= np.sqrt(rows.weights[slab][part, None])
+        np.subtract(dense_rows(X, part), shift[:p], out=block[:, 1:-1])
+        np.subtract(y[part], shift[p], out=block[:, -1])
+        if rows.weights is not None:
+            block *= np.sqrt(rows.weights[slab][part, None])
         yield block
 
 
 def _gram(rows: Rows, slab: slice, shift: Array) -> Array:
+    gram, by_column = np.zeros((len(shift) + 1, len(shift) + 1)), _by_column(rows.X)
     with np.errstate(all="ignore"):
-        return reduce(np.add, (block.T @ block for block in _blocks(rows, slab, shift, 1024)))
+        for block in _blocks(rows, slab, shift, 256):
+            products(np.ascontiguousarray(block.T) if by_column else block, by_column, 1.0, gram)
+    mirror(gram, by_column)
+    return gram
 
 
 def _triangle(rows: Rows, slab: slice, shift: Array) -> Array:

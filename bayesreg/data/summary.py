@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.arrays import Array, column_squares, qr_factor, stable_cholesky
+from bayesreg.arrays import Array, column_squares
 from bayesreg.limits import require_fits
+from bayesreg.linalg.factors import qr_factor, stable_cholesky
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,7 @@ class Factor:
         table[:rows, :p], table[:rows, p], table[rows, p] = self.design, self.target, self.residual**0.5
         return table
 
+    @cached_property
     def table_gram(self) -> Array:
         p = self.design.shape[1]
         design = np.asarray(self.design)
@@ -95,9 +97,9 @@ def stack(parts: Sequence[Factor]) -> Factor:
             design = SparseFactor.stack(designs)
         return Factor(design, np.concatenate([part.target for part in parts]), sum(f.residual for f in parts))
     require_square_fits(p)
-    gram = parts[0].table_gram()
+    gram = parts[0].table_gram.copy()
     for part in parts[1:]:
-        gram += part.table_gram()
+        gram += part.table_gram
     if (upper := stable_cholesky(gram)) is not None:
         return Factor.from_triangle(upper, gram[:p, :p].copy())
     return Factor.from_triangle(qr_factor(np.vstack([part.table() for part in parts])))

@@ -12,10 +12,10 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
+from bayesreg.linalg.blas import cholesky, products
+from bayesreg.linalg.vectors import add_scaled, dot, rotate, solve_upper, solve_upper_transposed
 from bayesreg.problem import Problem
 from bayesreg.selection.gaussian import Diagonal, marginal_terms
-from bayesreg.solvers.blas import cholesky, row_products
-from bayesreg.solvers.vectors import add_scaled, dot, rotate, solve_upper, solve_upper_transposed
 
 TALL, WIDE, DIAGONAL = range(3)
 
@@ -44,7 +44,7 @@ class Block(NamedTuple):
         target = np.ascontiguousarray(problem.target)
         if problem.wide:
             return cls(WIDE, np.ascontiguousarray(problem.design), target, unused, totals)
-        return cls(TALL, problem.table(), target, problem.table_gram(), totals)
+        return cls(TALL, problem.table(), target, problem.table_gram, totals)
 
     @property
     def size(self) -> int:
@@ -78,7 +78,7 @@ def prepare(block: Block, work: Workspace) -> None:
         for i in range(len(block.design)):
             for j in range(len(roots)):
                 work.scaled[i, j] = block.design[i, j] * roots[j]
-        row_products(work.scaled, work.products)
+        products(work.scaled, True, 0.0, work.products)
 
 
 @jit

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
-from bayesreg.solvers.vectors import dot
+from bayesreg.linalg.vectors import dot
 from bayesreg.threads import parallel_map, slices
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
@@ -149,7 +149,7 @@ def convergence_figures(*groups: Array) -> Array:
         return out
 
     parts = [group[..., part] for group in groups for part in slices(group.shape[2], 16)]
-    return np.vstack(parallel_map(figures, parts))
+    return np.vstack(parallel_map(figures, parts, light=size * groups[0].shape[2] < 10**5))
 
 
 def ess_of_mean(series: Array) -> float:

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Array, scaled_rcond
+from bayesreg.arrays import Array
 from bayesreg.errors import whole
 from bayesreg.hyperpriors import Beliefs
 from bayesreg.limits import max_numbers, require_fits
+from bayesreg.linalg.factors import stable_cholesky
 from bayesreg.priors import strength
 from bayesreg.problem import Coordinates, Problem
 from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_figures
@@ -16,7 +17,7 @@ from bayesreg.threads import serial_blas
 
 _FIRST_DRAWS, _MOST_DRAWS = 1000, 64_000
 _MOST_FLOPS = 1e13
-_NUTS_MAX_P, _NUTS_MIN_RCOND = 200, 1e-5
+_NUTS_MAX_P = 200
 
 
 class Run(NamedTuple):
@@ -38,10 +39,8 @@ def choose_method(problem: Problem, q: float) -> str:
         return "pymc"
     if q < 1 or problem.wide or problem.p > _NUTS_MAX_P:
         return "gibbs"
-    if problem.gram is not None:
-        return "pymc"
-    usable = problem.squares.all() and scaled_rcond(problem.design, problem.squares**0.5) > _NUTS_MIN_RCOND
-    return "pymc" if usable else "gibbs"
+    collinear = problem.gram is None and stable_cholesky(problem.design.T @ problem.design) is None
+    return "gibbs" if collinear else "pymc"
 
 
 def make_sampler(

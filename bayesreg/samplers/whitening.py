@@ -13,13 +13,13 @@ import numpy as np
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
 from bayesreg.hyperpriors import Belief, Beliefs, derivatives, log_density
+from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.priors import log_sd_per_scale
 from bayesreg.problem import Problem
 from bayesreg.selection.gaussian import gaussian_peak
 from bayesreg.selection.peak import climb
 from bayesreg.selection.propagation import approximate
 from bayesreg.solvers.prox import power
-from bayesreg.solvers.vectors import add_scaled, dot
 from bayesreg.spectrum import decompose
 
 # A site far wider than the prior would let its coefficient escape when the prior's sd shrinks.

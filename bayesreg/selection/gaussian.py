@@ -14,7 +14,7 @@ from bayesreg.hyperpriors import Beliefs, derivatives, log_density
 from bayesreg.problem import Problem
 
 _REACH = 42.0
-_GRID_STEP = 0.3
+_GRID_STEP = 0.4
 
 
 class Diagonal(NamedTuple):
@@ -101,7 +101,7 @@ def _maximise(diagonal: Diagonal, beliefs: Beliefs) -> tuple[float, float, int]:
             best, highest = low + i * _GRID_STEP, value
     # Bisecting on the slope finds twice the digits that comparing values can.
     width = _GRID_STEP
-    for _ in range(40):
+    for _ in range(34):
         width /= 2
         rising = _profile(diagonal, beliefs, best + 1e-4)[0] > _profile(diagonal, beliefs, best - 1e-4)[0]
         best += width if rising else -width

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from bayesreg.arrays import Array, column_squares, qr_factor, stable_cholesky
+from bayesreg.arrays import Array, column_squares
+from bayesreg.linalg.factors import qr_factor, stable_cholesky
 from bayesreg.priors import log_normaliser, log_sd_per_scale
 from bayesreg.problem import Problem
 from bayesreg.selection.tilted import tilted_moments
@@ -56,8 +57,7 @@ def _marginals(
     else:
         products = design.T @ design if problem.gram is None else problem.gram * units * units[:, None]
     size = len(products)
-    products.flat[:: size + 1] += 1
-    upper, projected = stable_cholesky(products), None
+    upper, projected = stable_cholesky(products, 1.0), None
     if upper is None and problem.wide:
         upper = qr_factor(np.vstack([design.T, np.eye(size)]))
     elif upper is None:

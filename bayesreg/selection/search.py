@@ -130,12 +130,13 @@ def by_validation(
         raise ValueError("cross-validation needs at least 3 rows")
     # This refuses data that cannot fix a scale, such as a constant y.
     beliefs_about(problem, q, alpha, beta)
+    validate: Callable[[Array], Curve]
     if leave_out_one:
         validate, name = partial(leave_one_out, rows, problem, coordinates), "leave-one-out cross-validation"
     else:
         parts = fold_summaries(rows, 10 if folds is None else folds)
         require_unchanged(source.summary, merge(*parts))
-        validate, name = partial(k_fold, parts, standard_form, q), f"{len(parts)}-fold cross-validation"
+        validate, name = k_fold(parts, standard_form, q), f"{len(parts)}-fold cross-validation"
     curve = extended(validate, default_lams(problem, q))
     best = int(np.argmin(curve.scores))
     lam = float(curve.lams[best])

@@ -1,7 +1,8 @@
 """Cross-validation along λ: exact leave-one-out for ridge, and K folds of merged summaries for the rest."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -68,29 +69,34 @@ def fold_summaries(rows: Rows, folds: Any) -> list[Summary]:
     members = [used[labels == label] for label in range(labels.max() + 1)]
     if len(members) < 2:
         raise ValueError("cross-validation needs at least 2 folds, and they need rows")
-    return [part for part in parallel_map(lambda chosen: summarise(rows[chosen]), members) if part]
+    parts = parallel_map(lambda chosen: summarise(rows[chosen]), members, light=rows.X.size < 10**6)
+    return [part for part in parts if part]
 
 
 def k_fold(
-    folds: list[Summary],
-    standard_form: Callable[[Summary], tuple[Problem, Coordinates]],
-    q: float,
-    lams: Array,
-) -> Curve:
+    folds: list[Summary], standard_form: Callable[[Summary], tuple[Problem, Coordinates]], q: float
+) -> Callable[[Array], Curve]:
     """Each training set is standardised on its own, and has the same prior, so the same λ."""
+    shares = np.array([fold.n for fold in folds]) / sum(fold.n for fold in folds)
+    light = len(folds[0].x_mean) < 50 and q in (1, 2)
 
-    def held_out_error(k: int) -> Array:
-        training, test = merge(*folds[:k], *folds[k + 1 :]), folds[k]
-        assert training is not None
-        problem, coordinates = standard_form(training)
+    # Ten folds are worth keeping for a second grid; one for each row could fill the memory.
+    @lru_cache(maxsize=10)
+    def training(k: int) -> tuple[Problem, Coordinates]:
+        return standard_form(cast(Summary, merge(*folds[:k], *folds[k + 1 :])))
+
+    def held_out_error(lams: Array, k: int) -> Array:
+        (problem, coordinates), test = training(k), folds[k]
         coef = coordinates.coefficients(solve(problem, q, lams).coef)
         bias = test.y_mean - coordinates.y_mean - coef @ (test.x_mean - coordinates.x_mean)
         return test.centred.rss(coef) / test.n + bias**2
 
-    errors = np.array(parallel_map(held_out_error, range(len(folds))))
-    shares = np.array([fold.n for fold in folds]) / sum(fold.n for fold in folds)
-    mean = shares @ errors
-    return Curve(lams, mean, np.sqrt(shares @ (errors - mean) ** 2 / (len(folds) - 1)))
+    def validate(lams: Array) -> Curve:
+        errors = np.array(parallel_map(partial(held_out_error, lams), range(len(folds)), light=light))
+        mean = shares @ errors
+        return Curve(lams, mean, np.sqrt(shares @ (errors - mean) ** 2 / (len(folds) - 1)))
+
+    return validate
 
 
 def extended(validate: Callable[[Array], Curve], lams: Array) -> Curve:

@@ -5,8 +5,8 @@
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
+from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.solvers.prox import power, prox
-from bayesreg.solvers.vectors import add_scaled, dot
 
 
 @jit

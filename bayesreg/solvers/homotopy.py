@@ -14,7 +14,7 @@ import numpy as np
 
 from bayesreg.arrays import EPS, Array
 from bayesreg.compiled import jit
-from bayesreg.solvers.vectors import add_scaled, dot, rotate, solve_upper
+from bayesreg.linalg.vectors import add_scaled, dot, rotate, solve_upper
 
 _BASE, _SLOPE, _NORM, _BLOCKED = range(4)
 _ROUNDING = 8 * EPS
@@ -31,6 +31,23 @@ def _swap(i: int, j: int, order: Array, state: Array, rows: Array) -> None:
 
 
 @jit
+def _remove_known_parts(x: Array, rows: Array, k: int, start: int) -> None:
+    """x −= rows[:k, k] @ rows[:k, start:], four rows at a time to spare loads and stores of x."""
+    for r in range(0, k - 3, 4):
+        first, second, third, fourth = (
+            rows[r, start:],
+            rows[r + 1, start:],
+            rows[r + 2, start:],
+            rows[r + 3, start:],
+        )
+        a, b, c, d = rows[r, k], rows[r + 1, k], rows[r + 2, k], rows[r + 3, k]
+        for j in range(len(x)):
+            x[j] -= a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
+    for r in range(k - k % 4, k):
+        add_scaled(x, -rows[r, k], rows[r, start:])
+
+
+@jit
 def _new_row(
     design: Array, target: Array, gram: Array, order: Array, state: Array, rows: Array, k: int
 ) -> bool:
@@ -40,15 +57,13 @@ def _new_row(
     if len(gram):
         for j in range(k, p):
             row[j] = gram[column, order[j]]
-        for r in range(k):
-            add_scaled(rest, -rows[r, k], rows[r, k:p])
+        _remove_known_parts(rest, rows, k, k)
         length = max(row[k], 0.0) ** 0.5
         row[p] = state[_BASE, k]
     else:
         for i in range(len(unit)):
             unit[i] = design[i, column]
-        for r in range(k):
-            add_scaled(unit, -rows[r, k], rows[r, p + 2 :])
+        _remove_known_parts(unit, rows, k, p + 2)
         # Gram-Schmidt needs a second pass to stay orthogonal.
         for r in range(k):
             overlap = dot(unit, rows[r, p + 2 :])
@@ -155,9 +170,12 @@ def homotopy(
     done, repairs, now = 0, 0, np.inf
     for _ in range(100 * (most + 10)):
         for i in range(k - 1, -1, -1):
-            above = rows[i, i + 1 : k]
-            fit[i] = (rows[i, p] - dot(above, fit[i + 1 : k])) / rows[i, i]
-            drift[i] = (rows[i, p + 1] - dot(above, drift[i + 1 : k])) / rows[i, i]
+            above, later_fit, later_drift = rows[i, i + 1 : k], fit[i + 1 :], drift[i + 1 :]
+            own_fit, own_drift, inverse = rows[i, p], rows[i, p + 1], 1 / rows[i, i]
+            for r in range(len(above)):
+                own_fit -= above[r] * later_fit[r]
+                own_drift -= above[r] * later_drift[r]
+            fit[i], drift[i] = own_fit * inverse, own_drift * inverse
         j, now = _next_event(order, state, fit, drift, k, k == most, now, thresholds[-1], noise)
         while done < len(thresholds) and thresholds[done] >= now:
             # Solving afresh avoids the cancellation in fit − t·drift.

@@ -7,14 +7,17 @@ import numpy as np
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
 from bayesreg.data.summary import Factor
-from bayesreg.solvers.blas import cholesky
+from bayesreg.linalg.blas import cholesky, products
+from bayesreg.linalg.vectors import add_scaled, dot, solve_upper, solve_upper_transposed
 from bayesreg.solvers.coordinate import objective, sweep
 from bayesreg.solvers.lasso import lasso
 from bayesreg.solvers.prox import power, prox
-from bayesreg.solvers.vectors import add_scaled, dot, solve_upper, solve_upper_transposed
 
 _ALL_SUPPORTS_UP_TO = 6
+_LASSO_COLUMNS = 128
 _MOVES_TRIED = 3
+# Candidates are compared at this relative accuracy; only the winner is polished.
+_ROUGH = 1e-6
 
 # design, its transpose, the squared norms of its columns, its Gram matrix or an empty one, q, weight
 Setting = tuple[Array, Array, Array, Array, float, float]
@@ -26,13 +29,17 @@ def entry_pull(q: float, weight: float, squares: Array) -> Array:
 
 
 @jit
-def _products(setting: Setting, support: Array, everything: bool) -> Array:
-    """The products of the columns in `support` with each other, or with all the columns."""
-    design, columns, _, gram, _, _ = setting
+def _products(setting: Setting, support: Array) -> Array:
+    """The upper triangle of the products of the columns in `support` with each other."""
+    _, columns, _, gram, _, _ = setting
+    result = np.zeros((len(support), len(support)))
     if len(gram):
-        return gram[support] if everything else gram[support][:, support].copy()
-    chosen = columns[support]
-    return np.dot(chosen, design) if everything else np.dot(chosen, chosen.T)
+        for i in range(len(support)):
+            for j in range(i, len(support)):
+                result[i, j] = gram[support[i], support[j]]
+    elif len(support):
+        products(columns[support], True, 0.0, result)
+    return result
 
 
 @jit
@@ -42,10 +49,10 @@ def _newton_step(setting: Setting, coef: Array, errors: Array) -> None:
     support = np.flatnonzero(coef)
     if len(support) < 2:
         return
-    products, step = _products(setting, support, False), np.empty(len(support))
+    bare, step = _products(setting, support), np.empty(len(support))
     # Where the Hessian is indefinite, fall back on bounds from above: first the tangent, then a parabola.
     for bend in (q - 1.0, 0.0, 1e-3):
-        hessian = products.copy()
+        hessian = bare.copy()
         for i, j in enumerate(support):
             rate = weight * q * power(abs(coef[j]), q) / coef[j]
             step[i] = dot(columns[j], errors) - rate
@@ -74,54 +81,69 @@ def _newton_step(setting: Setting, coef: Array, errors: Array) -> None:
 
 
 @jit
-def _descend(setting: Setting, target: Array, entry: Array, coef: Array, errors: Array) -> float:
-    """Go down to a point that no change of one coefficient improves, and return its objective."""
-    design, columns, squares, _, q, weight = setting
+def _settle(setting: Setting, target: Array, coef: Array, errors: Array, accuracy: float) -> float:
+    """Minimise over the non-zero coefficients, some of which may drop out. Returns the objective."""
+    _, columns, squares, _, q, weight = setting
     errors[:] = target
     for j in np.flatnonzero(coef):
         add_scaled(errors, -coef[j], columns[j])
-    tolerance = 1e-22 * dot(target, target)
-    for _ in range(1000):
-        for _ in range(1000):
-            _newton_step(setting, coef, errors)
-            if sweep(columns, squares, np.flatnonzero(coef), q, weight, coef, errors) <= tolerance:
-                break
-        excess = np.abs(np.dot(errors, design)) / entry
-        entering = np.flatnonzero((excess > 1.0) & (coef == 0.0))
-        # The strongest first, and only those near it: the rest may be just its echo.
-        strongest = 0
-        for i in range(len(entering)):
-            if excess[entering[i]] > excess[entering[strongest]]:
-                strongest = i
-        if len(entering):
-            entering[0], entering[strongest] = entering[strongest], entering[0]
-            entering = entering[excess[entering] > 0.7 * excess[entering[0]]]
-        if sweep(columns, squares, entering, q, weight, coef, errors) == 0.0:
+    tolerance = accuracy * objective(q, weight, coef, errors) + 1e-28 * dot(target, target)
+    for step in range(2000):
+        if sweep(columns, squares, np.flatnonzero(coef), q, weight, coef, errors) <= tolerance:
             break
+        if step % 2:
+            _newton_step(setting, coef, errors)
     return objective(q, weight, coef, errors)
+
+
+@jit
+def _descend(
+    setting: Setting, target: Array, entry: Array, coef: Array, errors: Array, accuracy: float
+) -> float:
+    """Go down to a point that no change of one coefficient improves, and return its objective."""
+    design, columns, squares, _, q, weight = setting
+    entering, value = np.empty(len(coef), np.int64), np.inf
+    for _ in range(1000):
+        value = _settle(setting, target, coef, errors, accuracy)
+        # The strongest enters first, and then only those near it: the rest may be just its echo.
+        excess, strongest, count = np.dot(errors, design), 0, 1
+        for j in range(len(coef)):
+            excess[j] = abs(excess[j]) / entry[j] if coef[j] == 0.0 else 0.0
+            if excess[j] > excess[strongest]:
+                strongest = j
+        entering[0] = strongest
+        for j in range(len(coef)):
+            if excess[j] > max(1.0, 0.7 * excess[strongest]) and j != strongest:
+                entering[count], count = j, count + 1
+        if (
+            excess[strongest] <= 1.0
+            or sweep(columns, squares, entering[:count], q, weight, coef, errors) == 0.0
+        ):
+            break
+    return value
 
 
 @jit
 def _moves(setting: Setting, coef: Array, errors: Array) -> Array:
     """The most promising points with one coefficient fewer or more, and the others refitted."""
-    design, _, squares, _, q, _ = setting
+    design, columns, squares, gram, q, _ = setting
     support, p = np.flatnonzero(coef), len(coef)
     k = len(support)
-    upper = _products(setting, support, False) if k else np.empty((0, 0))
+    upper = _products(setting, support)
     if k == 0 or not cholesky(upper, 1e-14):
         return np.empty((0, p))
     # For a column in the support this becomes U⁻ᵀ·(its unit vector); for the rest, U⁻ᵀ·(its products).
-    shadows, pulls = _products(setting, support, True), np.dot(errors, design)
+    shadows, pulls = gram[support] if len(gram) else np.dot(columns[support], design), np.dot(errors, design)
     for i in range(k):
         shadows[:, support[i]] = 0.0
         shadows[i, support[i]] = 1.0
-    lengths = np.zeros(p)
+    inverse, lengths = np.eye(k), np.zeros(p)
     for i in range(k):
-        for r in range(i):
-            add_scaled(shadows[i], -upper[r, i], shadows[r])
+        solve_upper(upper, inverse[i, : i + 1])
+    shadows = np.dot(inverse, shadows)
+    for shadow in shadows:
         for j in range(p):
-            shadows[i, j] /= upper[i, i]
-            lengths[j] += shadows[i, j] ** 2
+            lengths[j] += shadow[j] ** 2
     # Each kind of move is ranked by what it gains in fit against what it pays in penalty.
     promise, values = np.zeros((2, p)), np.zeros(p)
     for j in range(p):
@@ -151,23 +173,30 @@ def _moves(setting: Setting, coef: Array, errors: Array) -> Array:
 def _search(setting: Setting, target: Array, entry: Array, starts: Array, best: Array) -> float:
     """Leave the best point found in `best`, and return how far one more sweep would move the fit."""
     _, columns, squares, _, q, weight = setting
-    lowest, errors, best_errors = np.inf, np.empty(len(target)), np.empty(len(target))
-    for attempt in range(10 * len(best) + 10):
-        improved = False
-        for start in starts:
-            value = _descend(setting, target, entry, start, errors)
-            if value < lowest * (1.0 - 1e-12):
-                lowest, improved = value, True
-                best[:], best_errors[:] = start, errors
-                if attempt:
-                    break
-        if not improved:
+    lowest, errors = np.inf, np.empty(len(target))
+    for start in starts:
+        value = _descend(setting, target, entry, start, errors, _ROUGH)
+        if value < lowest:
+            lowest, best[:] = value, start
+    for _ in range(10 * len(best)):
+        _settle(setting, target, best, errors, _ROUGH)
+        before, origin = lowest, best.copy()
+        for trial in _moves(setting, best, errors):
+            # Carry along what earlier moves of this round have gained.
+            for j in range(len(best)):
+                if trial[j] != 0.0 or origin[j] == 0.0:
+                    trial[j] = 0.0 if origin[j] != 0.0 and best[j] == 0.0 else trial[j] + best[j] - origin[j]
+            value = _settle(setting, target, trial, errors, _ROUGH)
+            if value < lowest * (1.0 - 10 * _ROUGH):
+                lowest, best[:] = value, trial
+        if lowest == before:
             break
-        starts = _moves(setting, best, best_errors)
+        lowest = _descend(setting, target, entry, best, errors, _ROUGH)
+    _descend(setting, target, entry, best, errors, 1e-20)
     largest = 0.0
     for j in range(len(best)):
         if squares[j] > 0.0:
-            value = prox(best[j] + dot(columns[j], best_errors) / squares[j], weight / squares[j], q)
+            value = prox(best[j] + dot(columns[j], errors) / squares[j], weight / squares[j], q)
             largest = max(largest, squares[j] * (value - best[j]) ** 2)
     return largest
 
@@ -179,30 +208,40 @@ def _least_squares_on_each_support(factor: Factor) -> Array:
     return np.linalg.solve(systems, (masks * (factor.target @ factor.design))[..., None])[..., 0]
 
 
+def _lasso_starts(factor: Factor, entry: Array, thresholds: Array) -> Array:
+    """Lassos on the strongest columns, scaled so that at threshold 1 each enters where it would under L_q."""
+    chosen = np.arange(len(entry))
+    if len(chosen) > _LASSO_COLUMNS:
+        strength = np.abs(factor.target @ factor.design) / entry
+        chosen = np.sort(np.argpartition(-strength, _LASSO_COLUMNS)[:_LASSO_COLUMNS])
+        gram = None if factor.gram is None else factor.gram[chosen].take(chosen, axis=1)
+        factor = Factor(factor.design.take(chosen, axis=1), factor.target, 0.0, gram)
+    starts = np.zeros((len(thresholds), len(entry)))
+    starts[:, chosen] = lasso(factor.scaled(1 / entry[chosen]), 2 * thresholds) / entry[chosen]
+    return starts
+
+
 def nonconvex(factor: Factor, q: float, lams: Array) -> tuple[Array, Array]:
     """For each λ the best local minimum found, and its squared distance from a fixed point.
 
-    It starts from zero, from lassos that keep fewer and more columns, and from the previous λ; then it
-    adds and drops single columns for as long as that helps.
+    It starts from the previous λ or zero, and from a lasso or, with few columns, from every support. Then
+    it adds and drops single columns for as long as that helps.
     """
     factor = factor.dense()
     design, squares = np.ascontiguousarray(factor.design), factor.squares
     p, columns = len(squares), np.ascontiguousarray(factor.design.T)
     gram = np.empty((0, 0)) if factor.gram is None else factor.gram
-    entries = np.array([entry_pull(q, lam / 2, np.where(squares > 0, squares, np.inf)) for lam in lams])
+    entry = entry_pull(q, lams[0] / 2, np.where(squares > 0, squares, np.inf))
+    relative = (lams / lams[0]) ** (1 / (2 - q))
     if p <= _ALL_SUPPORTS_UP_TO:
         starts = np.broadcast_to(_least_squares_on_each_support(factor), (len(lams), 2**p, p))
     else:
-        # Scaled so, every column enters the lasso where it would enter the L_q fit.
-        units = 1 / entries[0]
-        levels = 2 * np.outer((lams / lams[0]) ** (1 / (2 - q)), [1e9, 1.0, 0.5, 0.2])
-        descending, place = np.unique(-levels, return_inverse=True)
-        starts = (lasso(factor.scaled(units), -descending) * units)[place.reshape(levels.shape)]
+        starts = _lasso_starts(factor, entry, relative / 2)[:, None]
     path, moved = np.zeros((len(lams), p)), np.zeros(len(lams))
     for i, lam in enumerate(lams):
         setting = (design, columns, squares, gram, q, lam / 2)
-        here = np.vstack([starts[i], path[max(i - 1, 0) : i]])
-        moved[i] = _search(setting, factor.target, entries[i], here, path[i])
+        here = np.concatenate([starts[i], path[None, max(i - 1, 0)]])
+        moved[i] = _search(setting, factor.target, entry * relative[i], here, path[i])
     return path, moved / (factor.total or 1.0)
 
 

@@ -1,24 +1,22 @@
 """Ridge regression in closed form."""
 
-import numpy as np
 from scipy.linalg import lapack
 
-from bayesreg.arrays import Array, stable_cholesky
-from bayesreg.data.summary import Factor
-from bayesreg.spectrum import decompose, row_products
+from bayesreg.arrays import Array
+from bayesreg.linalg.factors import stable_cholesky
+from bayesreg.problem import Problem
+from bayesreg.spectrum import row_products
 
 
-def ridge(factor: Factor, lam: float) -> Array:
-    """By Cholesky where that is accurate, else from the singular values."""
-    design = factor.design
-    if factor.wide:
-        products = row_products(design)
-    else:
-        products = design.T @ design if factor.gram is None else factor.gram.copy()
-    products.flat[:: len(products) + 1] += lam
-    upper = stable_cholesky(products)
+def ridge(problem: Problem, lams: Array) -> Array:
+    """The solution for each λ, in rows: for one, by Cholesky if that is accurate; else from the SVD."""
+    design, upper = problem.design, None
+    if len(lams) == 1 and problem.wide:
+        upper = stable_cholesky(row_products(design), lams[0])
+    elif len(lams) == 1:
+        upper = stable_cholesky(design.T @ design if problem.gram is None else problem.gram, lams[0])
     if upper is None:
-        return decompose(factor).ridge(np.array([lam]))[0]
-    if factor.wide:
-        return lapack.dpotrs(upper.T, factor.target, lower=1)[0] @ design
-    return lapack.dpotrs(upper.T, factor.target @ design, lower=1)[0]
+        return problem.spectrum.ridge(lams)
+    if problem.wide:
+        return lapack.dpotrs(upper.T, problem.target, lower=1)[0][None] @ design
+    return lapack.dpotrs(upper.T, problem.target @ design, lower=1)[0][None]

@@ -1,17 +1,16 @@
 """The MAP for q > 1, where the objective is strictly convex."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
 from bayesreg.data.summary import Factor
+from bayesreg.linalg.vectors import dot
+from bayesreg.problem import Problem
 from bayesreg.solvers.certificate import duality_gaps
 from bayesreg.solvers.coordinate import sweep
 from bayesreg.solvers.lasso import lasso
 from bayesreg.solvers.ridge import ridge
-from bayesreg.solvers.vectors import dot
 
 _MAX_STEPS = 500
 _GAP = 1e-15
@@ -52,8 +51,9 @@ def _newton_direction(factor: Factor, q: float, weight: float, coef: Array, erro
     # Minimising the quadratic model is a ridge regression towards `centre`.
     spread *= factor.squares > 0
     centre = -gradient * spread**2
-    scaled = replace(factor.scaled(spread), target=errors - factor.design @ centre)
-    return centre + spread * ridge(scaled, 1.0)
+    scaled = factor.scaled(spread)
+    towards = Problem(scaled.design, errors - factor.design @ centre, gram=scaled.gram)
+    return centre + spread * ridge(towards, np.ones(1))[0]
 
 
 def smooth(factor: Factor, q: float, lams: Array) -> Array:

@@ -42,7 +42,7 @@ def solve(problem: Problem, q: float, lams: Array) -> Solutions:
         if q == 1:
             coef = lasso(problem, lams)
         elif q == 2:
-            coef = ridge(problem, lams[0])[None] if len(lams) == 1 else problem.spectrum.ridge(lams)
+            coef = ridge(problem, lams)
         else:
             from bayesreg.solvers.smooth import smooth
 

@@ -11,7 +11,7 @@ from numba.extending import get_cython_function_address
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
 
-_LOWER, _TRANSPOSE = ord("L"), ord("T")
+_LOWER, _UPPER, _TRANSPOSE, _AS_IS = map(ord, "LUTN")
 
 
 def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
@@ -45,12 +45,29 @@ def cholesky(matrix: Array, min_pivot: float) -> bool:
 
 
 @jit
-def row_products(rows: Array, out: Array) -> bool:
-    """The upper triangle of rows·rowsᵀ. The result only keeps the arguments alive through the call."""
-    words, scalars = np.zeros(4, np.int64), np.zeros(2)
-    words[0], words[1], words[2], words[3] = _LOWER, _TRANSPOSE, rows.shape[0], rows.shape[1]
-    scalars[0] = 1.0
-    at, one = words.ctypes.data, scalars.ctypes.data
-    count, length, zero = at + np.uintp(16), at + np.uintp(24), one + np.uintp(8)
-    _dsyrk(at, at + np.uintp(8), count, length, one, rows.ctypes.data, length, zero, out.ctypes.data, count)
+def products(matrix: Array, of_rows: bool, keep: float, out: Array) -> bool:
+    """Multiply one triangle of `out` by `keep`, and add the products of the rows or of the columns.
+
+    It is the upper triangle for rows and the lower for columns, whichever BLAS does faster. The result only
+    keeps the arguments alive through the call.
+    """
+    words, scalars = np.zeros(5, np.int64), np.zeros(2)
+    words[0], words[1] = (_LOWER, _TRANSPOSE) if of_rows else (_UPPER, _AS_IS)
+    words[2], words[3], words[4] = len(out), matrix.shape[1] if of_rows else len(matrix), matrix.shape[1]
+    scalars[0], scalars[1] = 1.0, keep
+    at, one, word = words.ctypes.data, scalars.ctypes.data, np.uintp(8)
+    count, length, stride = at + np.uintp(16), at + np.uintp(24), at + np.uintp(32)
+    _dsyrk(at, at + word, count, length, one, matrix.ctypes.data, stride, one + word, out.ctypes.data, count)
     return words[0] * scalars[0] > 0
+
+
+@jit
+def mirror(matrix: Array, from_upper: bool) -> None:
+    """Fill in the other triangle, a tile at a time so that both stay in the cache."""
+    for start in range(0, len(matrix), 16):
+        for i in range(start, len(matrix)):
+            for j in range(start, min(start + 16, i)):
+                if from_upper:
+                    matrix[i, j] = matrix[j, i]
+                else:
+                    matrix[j, i] = matrix[i, j]

@@ -1,0 +1,65 @@
+"""Triangular factors, and when a Gram matrix can be trusted to give one."""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayesreg.arrays import Array
+from bayesreg.compiled import jit
+from bayesreg.linalg.blas import cholesky
+from bayesreg.linalg.vectors import dot, solve_upper, solve_upper_transposed
+
+# Solving with a Gram matrix, scaled to a unit diagonal, loses the reciprocal of its least eigenvalue.
+# Above this about nine digits are left at worst.
+MIN_EIGENVALUE = 1e-7
+
+
+@jit
+def least_eigenvalue(upper: Array, squares: Array) -> float:
+    """Of UᵀU scaled to a unit diagonal, estimated by inverse iteration. `squares` is its diagonal."""
+    size = len(squares)
+    x, norms, growth = np.empty(size), np.empty(size), 1.0
+    for i in range(size):
+        x[i], norms[i] = math.sin(i * i + 1.0), math.sqrt(squares[i])
+    for _ in range(2):
+        length = math.sqrt(dot(x, x))
+        for i in range(size):
+            x[i] *= norms[i] / length
+        solve_upper_transposed(upper, x)
+        solve_upper(upper, x)
+        for i in range(size):
+            x[i] *= norms[i]
+        growth = math.sqrt(dot(x, x))
+    return 1.0 / growth
+
+
+@jit
+def _factorise(gram: Array, ridge: float, upper: Array) -> bool:
+    size = len(gram)
+    squares = np.empty(size)
+    for i in range(size):
+        row, source = upper[i], gram[i]
+        for j in range(size):
+            row[j] = source[j] if j > i else 0.0
+        row[i] = squares[i] = 1.0 if source[i] + ridge == 0.0 else source[i] + ridge
+    if not (cholesky(upper, MIN_EIGENVALUE) and least_eigenvalue(upper, squares) > MIN_EIGENVALUE):
+        return False
+    for i in range(size):
+        if gram[i, i] + ridge == 0.0:
+            upper[i, i] = 0.0
+    return True
+
+
+def stable_cholesky(gram: Array, ridge: float = 0.0) -> Array | None:
+    """Upper R with RᵀR = gram + ridge·I, or None if R would be inaccurate. Zero columns stay zero."""
+    upper = np.empty(gram.shape)
+    return upper if not len(gram) or _factorise(np.ascontiguousarray(gram), ridge, upper) else None
+
+
+def qr_factor(matrix: Array) -> Array:
+    """R of the Householder QR, with min(rows, columns) rows."""
+    size = min(matrix.shape)
+    if size == 0:
+        return np.zeros((0, matrix.shape[1]))
+    return np.triu(lapack.dgeqrt(min(size, 8 + size // 16, 64), matrix)[0][:size])
