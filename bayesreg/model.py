@@ -259,7 +259,7 @@ class Model(Reportable):
             np.array(run.precisions[..., i]) if belief.free else np.full(run.intercept.shape, _number(given))
             for i, (belief, given) in enumerate(zip(beliefs, (self.alpha, self.beta), strict=True))
         )
-        notes = (PERFECT_FIT,) if beliefs.noise.free and problem.perfect_fit else ()
+        notes = (PERFECT_FIT,) if self.beta is None and problem.perfect_fit else ()
         extras = method, notes, self.beta, run.stats, run.figures, self._source
         posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
         if not posterior.diagnostics.converged:
@@ -267,11 +267,18 @@ class Model(Reportable):
         return posterior
 
     def compare(
-        self, draws: int | None = None, chains: int = 4, *, level: float = 0.95, **options: Any
+        self,
+        draws: int | None = None,
+        chains: int = 4,
+        *,
+        method: str = "auto",
+        seed: Any = None,
+        progress: bool | None = None,
+        level: float = 0.95,
     ) -> Comparison:
-        """The MAP beside the posterior. The other arguments are those of :meth:`sample`."""
+        """The MAP beside the posterior from :meth:`sample`, with intervals that hold ``level``."""
         tail_mass(level)
-        posterior = self.sample(draws, chains, **options)
+        posterior = self.sample(draws, chains, method=method, seed=seed, progress=progress)
         return Comparison(self.map(), posterior, level, self.scales)
 
     def log_evidence(self, seed: Any = 0) -> Evidence:

@@ -25,9 +25,10 @@ from bayesreg.threads import serial_blas
 
 @dataclass(frozen=True, eq=False)
 class Problem(Factor):
-    """`dof` is n less what was integrated out. `y_variance` and `y_rounding` give the scale of y."""
+    """`dof` is n less the intercept and the `flat` coefficients. The rest give the scale of y."""
 
     dof: float = 0.0
+    flat: int = 0
     y_variance: float = 0.0
     y_rounding: float = 0.0
 
@@ -65,14 +66,15 @@ class Problem(Factor):
         rounding error of y. Nearly dependent rows are rotated apart, and dependent ones removed.
         """
         rank, residual = self._least_squares
-        scales = {"dof": self.dof, "y_variance": self.y_variance, "y_rounding": self.y_rounding}
         deficient = self.gram is None and rank < min(self.design.shape)
         if (deficient and self.perfect_fit) or (self.wide and (deficient or self.spectrum.ill_conditioned)):
             spectrum = self.spectrum
             design = spectrum.left.T @ self.design
-            return Problem(design, spectrum.projections, max(residual, self._rounding_rss), None, **scales)
+            return replace(
+                self, design=design, target=spectrum.projections, residual=max(residual, self._rounding_rss)
+            )
         if self.perfect_fit:
-            return Problem(self.design, self.target, self._rounding_rss, self.gram, **scales)
+            return replace(self, residual=self._rounding_rss)
         return self
 
 
@@ -176,6 +178,7 @@ def standard_form(
         factor.residual,
         factor.gram,
         dof=summary.n - intercept - len(flat_columns),
+        flat=len(flat_columns),
         y_variance=summary.centred.total / summary.n if intercept else y_square,
         y_rounding=8 * EPS * y_square**0.5,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -183,7 +183,8 @@ def read_features(X: Any, expected: Columns | None = None) -> Features:
             raise ValueError(
                 f"X is a single series, but the model has {expected.count} features: pass a frame"
             )
-        features = _read_frame(series.alias(series.name or "x0").to_frame().to_native(), None)
+        features = _read_frame(series.to_frame().to_native(), expected if series.name else None)
+        features = features if series.name else replace(features, columns=Columns(1))
     else:
         values = _numbers(X, "X")
         if values.ndim == 1:

@@ -48,10 +48,10 @@ class Factor:
         """The RSS at θ = 0."""
         return float(self.target @ self.target) + self.residual
 
-    def scaled(self, units: Array) -> Factor:
+    def scaled(self, units: Array) -> Self:
         """With each column multiplied by its unit."""
         gram = None if self.gram is None else self.gram * units * units[:, None]
-        return Factor(self.design * units, self.target, self.residual, gram)
+        return replace(self, design=self.design * units, gram=gram)
 
     def dense(self) -> Self:
         return self if isinstance(self.design, np.ndarray) else replace(self, design=np.asarray(self.design))

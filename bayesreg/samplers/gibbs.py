@@ -28,7 +28,7 @@ def _collapsed_moves(problem: Problem, form: int, beliefs: Beliefs, peak: Peak) 
     if form == WIDE:
         # Each step costs a Cholesky factor, against the n²p of the sweep.
         return kinds * int(np.clip(problem.p // max(len(problem.target), 1), 2, 4))
-    # A step doubles the cost of a tall sweep, so take it only if the data leave an sd poorly determined.
+    # A tall problem needs these costly steps only if the data leave an sd poorly determined.
     squares = problem.spectrum.values**2 if kinds else np.zeros(0)
     shares = squares / (squares + np.exp(2 * (peak.noise - peak.prior)))
     slow_prior = prior.free and shares @ shares < 0.5 * problem.p

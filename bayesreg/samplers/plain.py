@@ -80,6 +80,7 @@ def plain_model(
             rss += data.n * (data.y_mean - offset - pt.dot(data.x_mean, coef)) ** 2
             pm.Potential("likelihood", (data.n * pt.log(precision / (2 * np.pi)) - precision * rss) / 2)
             return model
+        model.add_coord("row", range(len(data)))
         if is_sparse(data.X):
             from pytensor.sparse import as_sparse_variable, structured_dot
             from scipy.sparse import csr_matrix

@@ -155,7 +155,8 @@ def advance(
         prepare(block, work)
         factorise(block, work, work.uppers[0], log_sds[1] - log_sds[0])
         current, keep = 0, _OVERRELAXATION if has_coef else 0.0
-        if len(plan.moves):
+        # Collapsing doubles the cost of a tall sweep and rules out over-relaxing, so they take turns.
+        if len(plan.moves) and (block.form != TALL or (done + sweep) % 2 == 0):
             gain = 2.0 / math.sqrt(done + sweep + 4.0) if done + sweep < plan.warmup else 0.0
             current, keep = _collapsed_steps(rng, block, plan, state, work, gain), 0.0
         draw(rng, block, work, work.uppers[current], (math.exp(log_sds[0]), math.exp(log_sds[1])), keep, coef)

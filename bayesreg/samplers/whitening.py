@@ -44,7 +44,7 @@ class Whitening(NamedTuple):
     def of(cls, problem: Problem, q: float, beliefs: Beliefs) -> "Whitening":
         fit = climb(problem, q, beliefs, gaussian_peak(problem, beliefs), tolerance=2e-2)
         peak, sites = np.array(fit.peak[:2]), fit.sites
-        if beliefs.prior.free and q != 2:
+        if beliefs.prior.free and q != 2 and problem.squares.any():
             sites = approximate(problem.dense(), q, peak, sites, 2e-2, _MIN_SITE_IF_SD_MOVES).sites
         (prior_sd, noise_sd), spread = np.exp(peak), sites.precision**-0.5
         spectrum = decompose(problem.scaled(spread))

@@ -1,11 +1,13 @@
-"""The evidence for q ≠ 2, by bridges along a ladder of priors that ends at the Gaussian.
+"""The evidence for q ≠ 2, by bridge sampling from a Gaussian prior, whose evidence is known.
 
-Every rung has the same prior sd, or the same belief about it, so neighbouring posteriors overlap. The
-ratio of their evidences is mean(√ratio of priors) under one over mean(1/√ratio) under the other, and both
-means have finite variance.
+The ratio of two evidences is mean(√ratio of priors) under one posterior over mean(1/√ratio) under the other,
+and both means have finite variance. If α and β are given, one bridge from the Gaussian that expectation
+propagation finds is often enough. Otherwise we climb a ladder of q from 2, on which every rung has the same
+prior sd, or the same belief about it, so that neighbouring posteriors overlap.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,8 @@ from bayesreg.priors import log_normaliser, log_sd_per_scale
 from bayesreg.problem import Problem
 from bayesreg.samplers.diagnostics import ess_of_mean
 from bayesreg.samplers.run import make_sampler
-from bayesreg.selection.gaussian import gaussian_log_evidence
+from bayesreg.selection.gaussian import Peak, gaussian_log_evidence
+from bayesreg.selection.peak import climb
 from bayesreg.threads import parallel_map, serial_blas
 
 _CHAINS = 4
@@ -38,25 +41,34 @@ class Evidence(NamedTuple):
 
 
 class _Rung:
-    """Draws under one q, kept as log|θ| in prior sds."""
+    """Draws under one q, in prior sds."""
 
     def __init__(self, problem: Problem, q: float, beliefs: Beliefs, rng: np.random.Generator) -> None:
         sampler = make_sampler("gibbs" if q <= 2 else "pymc", problem, q, beliefs, _CHAINS, rng)
         count = int(np.clip(_FLOPS_PER_RUNG / (_CHAINS * sampler.work), 250, 5000))
         draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * problem.p) + 8), False)
-        self.q, self._log_sizes = q, np.log(np.abs(draws.coef) + 1e-300) - draws.log_sds[..., :1]
-        self._own = self._log_prior(q)
+        self.q, self.coef = q, draws.coef * np.exp(-draws.log_sds[..., :1])
+        self.log_prior = _log_prior(self.coef, q)
 
-    def _log_prior(self, q: float) -> Array:
-        offset = log_sd_per_scale(q)
-        penalty = np.array(
-            parallel_map(lambda chain: np.exp(q * (chain + offset)).sum(-1), [*self._log_sizes])
-        )
-        return self._log_sizes.shape[-1] * (log_normaliser(q) + offset) - penalty
 
-    def log_ratio(self, q: float) -> Array:
-        """The log of the prior at `q` over this rung's own, for each draw."""
-        return self._log_prior(q) - self._own
+def _log_prior(coef: Array, q: float) -> Array:
+    """Of each draw, under the L_q prior with sd 1."""
+    offset = log_sd_per_scale(q)
+    penalty = np.array(parallel_map(lambda chain: (np.abs(chain) ** q).sum(-1), [*coef]))
+    return coef.shape[-1] * (log_normaliser(q) + offset) - math.exp(q * offset) * penalty
+
+
+class _Bridge(NamedTuple):
+    """Log ratios of the far prior over the near one, for the draws at each end."""
+
+    forward: Array
+    backward: Array
+
+    @property
+    def spread(self) -> float:
+        # If both ends mix well, the gap between the two means is also the variance of the log ratio.
+        gap = max(-self.forward.mean() - self.backward.mean(), 0)
+        return max(self.forward.std(), self.backward.std(), gap**0.5)
 
 
 def _log_mean_root(log_ratio: Array) -> tuple[float, Array]:
@@ -66,29 +78,58 @@ def _log_mean_root(log_ratio: Array) -> tuple[float, Array]:
     return top + math.log(roots.mean()), roots / roots.mean()
 
 
+def _crossed(start: float, bridges: list[_Bridge]) -> Evidence:
+    value, effects = start, [np.zeros(1)]
+    for bridge in bridges:
+        (up, up_effect), (down, down_effect) = map(_log_mean_root, bridge)
+        value += up - down
+        effects[-1:] = effects[-1] + up_effect, -down_effect
+    return Evidence(float(value), math.sqrt(sum(effect.var() / ess_of_mean(effect) for effect in effects)))
+
+
+def _from_sites(
+    problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Generator
+) -> tuple[float, _Bridge]:
+    """The evidence with the sites of expectation propagation as the prior, and the bridge from there."""
+    peak = Peak(beliefs.prior.location, beliefs.noise.location)
+    precision, shift = climb(problem, goal.q, beliefs, peak, tolerance=1e-2).sites
+    centre, spread = shift / precision, precision**-0.5
+    target = problem.target - problem.design @ centre * math.exp(peak.prior)
+    gaussian = replace(problem.scaled(spread), target=target)
+    start, log_volume = _Rung(gaussian, 2.0, beliefs, rng), np.log(spread).sum()
+    forward = _log_prior(centre + spread * start.coef, goal.q) - start.log_prior + log_volume
+    backward = _log_prior((goal.coef - centre) / spread, 2.0) - log_volume - goal.log_prior
+    return gaussian_log_evidence(gaussian, beliefs), _Bridge(forward, backward)
+
+
+def _ladder(problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Generator) -> list[_Bridge]:
+    # `ahead` holds the rungs that proved too far to reach in one step.
+    current, ahead = _Rung(problem, 2.0, beliefs, rng), [goal]
+    bridges: list[_Bridge] = []
+    while ahead:
+        forward = _log_prior(current.coef, ahead[-1].q) - current.log_prior
+        bridge = _Bridge(forward, _log_prior(ahead[-1].coef, current.q) - ahead[-1].log_prior)
+        if bridge.spread > _MAX_SPREAD and len(bridges) < _MAX_RUNGS and len(ahead) < 12:
+            ahead.append(_Rung(problem, math.sqrt(current.q * ahead[-1].q), beliefs, rng))
+        else:
+            bridges.append(bridge)
+            current = ahead.pop()
+    return bridges
+
+
 @serial_blas
 def log_evidence(problem: Problem, q: float, beliefs: Beliefs, rng: np.random.Generator) -> Evidence:
-    value = gaussian_log_evidence(problem, beliefs)
     if q == 2 or not problem.squares.any():
-        return Evidence(value, 0.0)
-    # Climb from the Gaussian. `ahead` holds rungs that proved too far to reach in one step.
-    current, ahead = _Rung(problem, 2.0, beliefs, rng), [_Rung(problem, q, beliefs, rng)]
-    effects: list[Array] = [np.zeros(1)]
-    while ahead:
-        forward, backward = current.log_ratio(ahead[-1].q), ahead[-1].log_ratio(current.q)
-        # The gap between the two means is the variance of the log ratio, if the rungs mix well.
-        spread = max(forward.std(), backward.std(), max(-forward.mean() - backward.mean(), 0) ** 0.5)
-        if spread > _MAX_SPREAD and len(effects) < _MAX_RUNGS and len(ahead) < 12:
-            ahead.append(_Rung(problem, math.sqrt(current.q * ahead[-1].q), beliefs, rng))
-            continue
-        if spread > _MAX_SPREAD:
-            warn_unconverged(
-                f"the log evidence is unreliable: the posteriors near q = {current.q:.3g} hardly overlap "
-                f"(spread {spread:.1f}). Let alpha be fitted, or compare the models by loo()."
-            )
-        (up, up_effect), (down, down_effect) = _log_mean_root(forward), _log_mean_root(backward)
-        value += up - down
-        effects[-1] = effects[-1] + up_effect
-        effects.append(-down_effect)
-        current = ahead.pop()
-    return Evidence(value, math.sqrt(sum(effect.var() / ess_of_mean(effect) for effect in effects)))
+        return Evidence(gaussian_log_evidence(problem, beliefs), 0.0)
+    goal = _Rung(problem, q, beliefs, rng)
+    if not (beliefs.prior.free or beliefs.noise.free):
+        start, bridge = _from_sites(problem, beliefs, goal, rng)
+        if bridge.spread <= _MAX_SPREAD:
+            return _crossed(start, [bridge])
+    bridges = _ladder(problem, beliefs, goal, rng)
+    if (worst := max(bridge.spread for bridge in bridges)) > _MAX_SPREAD:
+        warn_unconverged(
+            f"the log evidence and its error are unreliable: a bridge has a spread of {worst:.1f}, above "
+            f"{_MAX_SPREAD:g}, as the prior is far from the data. Let alpha be fitted, or compare by loo()."
+        )
+    return _crossed(gaussian_log_evidence(problem, beliefs), bridges)

@@ -12,6 +12,7 @@ from bayesreg.selection.propagation import Approximation, Sites, approximate
 
 # With this few parameters in use, or rows left over, the evidence is on its plateau.
 _NEGLIGIBLE = 1e-3
+_RESOLVED = 1e5
 _MAX_STEPS = 60
 
 
@@ -19,6 +20,7 @@ class Fit(NamedTuple):
     peak: Peak
     sites: Sites
     effective_parameters: float
+    distance: float = 0.0
 
 
 def _runaway(problem: Problem, beliefs: Beliefs, state: Approximation) -> str:
@@ -34,11 +36,14 @@ def _runaway(problem: Problem, beliefs: Beliefs, state: Approximation) -> str:
 
 def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: float = 1e-5) -> Fit:
     """The nearest maximum of evidence times hyperprior, by BFGS on the gradient that EP gives."""
-    if q == 2 or problem.p == 0:
+    if q == 2 or not problem.squares.any():
         peak = gaussian_peak(problem, beliefs)
         used = problem.spectrum.effective_parameters(np.exp(2 * (peak.noise - peak.prior)))
         return Fit(peak, Sites.gaussian(problem.p), used)
     problem, free = problem.dense(), np.array([belief.free for belief in beliefs])
+    # This near a perfect fit the gradient for the noise is rounding error, and its best value is the same
+    # under every prior.
+    free[1] &= np.exp(start.noise) > _RESOLVED * problem.y_rounding
 
     def evaluate(point: Array, sites: Sites, accuracy: float) -> tuple[Approximation, Array, Array]:
         state = approximate(problem, q, point, sites, max(accuracy, tolerance))
@@ -70,7 +75,9 @@ def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: 
         else:
             inverse = 2 * inverse
         point, gradient = point + step, new_gradient
-    return Fit(Peak(point[0], point[1], runaway), state.sites, float(state.determined.sum()))
+    # The distance to the maximum, in posterior sds of the two log sds.
+    distance = (gradient @ inverse @ gradient) ** 0.5
+    return Fit(Peak(point[0], point[1], runaway), state.sites, float(state.determined.sum()), distance)
 
 
 def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> Fit:
@@ -85,7 +92,7 @@ def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> Fit:
 
 def evidence_along(problem: Problem, q: float, sites: Sites, points: Array) -> Array:
     """The log evidence at each row of log sds, working outwards from the middle one, which `sites` fit."""
-    if q == 2 or problem.p == 0:
+    if q == 2 or not problem.squares.any():
         return np.array([gaussian_log_evidence(problem, Beliefs(*map(Belief, point))) for point in points])
     problem, values, middle = problem.dense(), np.empty(len(points)), len(points) // 2
     for outwards in (range(middle, len(points)), range(middle - 1, -1, -1)):

@@ -13,6 +13,7 @@ import numpy as np
 from bayesreg.arrays import Array
 from bayesreg.data.source import Source, require_unchanged, rows_of
 from bayesreg.data.summary import Summary, merge
+from bayesreg.errors import warn_unconverged
 from bayesreg.hyperpriors import beliefs_about
 from bayesreg.priors import Precision, strength
 from bayesreg.problem import Coordinates, Problem
@@ -80,7 +81,7 @@ class Search(Reportable):
 
 def _fitted_note(by: str, alpha: Precision, beta: Precision, used: float) -> str:
     unknown = [name for name, value in (("alpha", alpha), ("beta", beta)) if not isinstance(value, float)]
-    return f"Fitted {' and '.join(unknown)} by {by}: {used:.3g} effective parameters."
+    return f"Fitted {' and '.join(unknown)} by {by}: {used:,.1f} effective parameters."
 
 
 @serial_blas
@@ -98,17 +99,23 @@ def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -
     safe = problem.for_inference
     beliefs = beliefs_about(safe, q, alpha, beta)
     fit = fit_by_evidence(safe, q, beliefs)
-    notes = [_fitted_note("evidence", alpha, beta, fit.effective_parameters)]
+    if not fit.distance < 0.1:
+        warn_unconverged(
+            f"the search for alpha and beta stopped {fit.distance:.1f} posterior sds from the maximum of the "
+            "evidence. Use fit_prior(by='cv'), or sample(), which needs no such search."
+        )
+    used = fit.effective_parameters + problem.flat
+    notes = [_fitted_note("evidence", alpha, beta, used)]
     if fit.peak.runaway:
         notes.append(_RUNAWAY[fit.peak.runaway])
-    if problem.perfect_fit and beliefs.noise.free:
+    if problem.perfect_fit and beta is None:
         notes.append(PERFECT_FIT)
     if not isinstance(alpha, float):
         alpha = float(strength(fit.peak.prior, q)) if problem.p else 0.0
     if not isinstance(beta, float):
         beta = float(strength(fit.peak.noise, 2))
     curve = partial(_evidence_curve, safe, q, fit, alpha / beta, beliefs.prior.free)
-    return Search("evidence", alpha, beta, fit.effective_parameters, tuple(notes), curve)
+    return Search("evidence", alpha, beta, used, tuple(notes), curve)
 
 
 @serial_blas
@@ -142,7 +149,7 @@ def by_validation(
     lam = float(curve.lams[best])
     coef = solve(problem, q, curve.lams[best : best + 1]).coef[0]
     used = effective_parameters(problem, q, lam, coef)
-    notes = [_fitted_note(name, alpha, beta, used)]
+    notes = [_fitted_note(name, alpha, beta, used + problem.flat)]
     if best == 0:
         notes.append("The error is least at the largest λ tried: no feature helps to predict y.")
     elif best == len(curve.lams) - 1:
@@ -155,4 +162,4 @@ def by_validation(
         variance = problem.rss(coef) / spare if spare >= 1 else curve.scores[best]
         beta = float(1 / max(variance, problem.y_rounding**2))
     alpha = alpha if isinstance(alpha, float) else lam * beta
-    return Search("cv", alpha, beta, used, tuple(notes), partial(Curve, *curve))
+    return Search("cv", alpha, beta, used + problem.flat, tuple(notes), partial(Curve, *curve))

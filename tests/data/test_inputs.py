@@ -57,6 +57,8 @@ def test_booleans_and_single_columns():
     for column in (flag, list(flag), pd.Series(flag, dtype="boolean"), pl.Series("on", flag)):
         assert_allclose(ridge(column, y[:, None]).map().coef, expected)
     assert ridge(pl.Series("on", flag), pl.Series(y)).names == ("on",)
+    with pytest.raises(ValueError, match="lacks the column 'on'"):
+        ridge(pd.Series(flag, name="on"), y).map().predict(pd.Series(flag, name="off"))
 
 
 def test_the_users_arrays_are_untouched():

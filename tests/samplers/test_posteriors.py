@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import bayesreg as br
 from bayesreg.samplers.run import choose_method
@@ -131,12 +132,13 @@ def test_a_short_run_warns_and_the_default_runs_until_converged():
     assert posterior.coef.shape[1] > 1000
 
 
-@pytest.mark.parametrize("rows", ["kept", "weighted", "summarised"])
+@pytest.mark.parametrize("rows", ["kept", "weighted", "summarised", "sparse"])
 @pytest.mark.parametrize(
     "prior", [br.Gaussian(2, mean=1), br.Laplace(2), br.Lq(1.5, 2, factors=[0, 1, 2, 3])]
 )
 def test_to_pymc_has_the_same_density(prior, rows):
     X, y = regression()
+    X = sparse.csr_array(X) if rows == "sparse" else X
     model = br.Model(
         X, y, prior, 3, standardize=True, weights=np.arange(40) % 3 if rows == "weighted" else None
     )

@@ -1,4 +1,5 @@
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import integrate, stats
 from scipy.optimize import minimize
 
 import bayesreg as br
+from bayesreg.selection import ladder
 from bayesreg.selection.tilted import tilted_moments
 from problems import SEEDS, by_quadrature, degenerate, gaussian_evidence, regression, two_features
 
@@ -32,14 +34,26 @@ def test_evidence_matches_quadrature(q, alpha, beta):
     assert value == pytest.approx(by_quadrature(X, y, q, alpha, beta).log_evidence, abs=4 * error + 1e-4)
 
 
+def test_evidence_under_a_prior_that_is_far_too_strong():
+    y, rate, sd = np.array([3.0, 0.1, -2.0]), 5e3, 0.01
+    halves = [-side * rate * y + stats.norm.logcdf(side * y / sd - rate * sd) for side in (1, -1)]
+    truth = np.sum(np.log(rate / 2) + (rate * sd) ** 2 / 2 + np.logaddexp(*halves))
+    value, error = br.Model(np.eye(3), y, br.Laplace(2 * rate), sd**-2, intercept=False).log_evidence()
+    assert error < 0.01
+    assert value == pytest.approx(truth, abs=4 * error)
+
+
 def test_evidence_above_q_two():
     X, y = two_features()
     value, error = br.Model(X, y, br.Lq(5, 3), 2).log_evidence()
     assert value == pytest.approx(by_quadrature(X, y, 5, 3, 2).log_evidence, abs=4 * error)
 
 
-@pytest.mark.parametrize("q", [0.5, 1])
-def test_the_standard_error_is_honest_in_many_dimensions(q):
+@pytest.mark.parametrize(("q", "one_bridge"), [(0.5, False), (1, False), (1, True)])
+def test_the_standard_error_is_honest_in_many_dimensions(q, one_bridge, monkeypatch):
+    monkeypatch.setattr(ladder, "_FLOPS_PER_RUNG", 3e8)
+    if not one_bridge:
+        monkeypatch.setattr(ladder, "_from_sites", lambda *_: (0, SimpleNamespace(spread=np.inf)))
     y, prior = np.append(np.linspace(-1, 1, 26), [3, -4, 5, 6]), stats.gennorm(q, scale=3 ** (-1 / q))
 
     def marginal(value):
@@ -51,8 +65,8 @@ def test_the_standard_error_is_honest_in_many_dimensions(q):
         np.log([marginal(value) for value in y]).sum(),
         br.Model(np.eye(30), y, br.Lq(q, 6), 4, intercept=False),
     )
-    scores = [(value - truth) / error for value, error in map(model.log_evidence, range(8))]
-    assert 0.4 < np.sqrt(np.mean(np.square(scores))) < 1.8
+    scores = [(value - truth) / error for value, error in map(model.log_evidence, range(20))]
+    assert 0.6 < np.sqrt(np.mean(np.square(scores))) < 1.5
 
 
 @pytest.mark.parametrize("q", [0.4, 1.0, 1.5, 4.0])
