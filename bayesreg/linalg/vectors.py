@@ -20,15 +20,15 @@ def add_scaled(x: Array, weight: float, y: Array) -> None:
 
 
 @jit
-def rotate(x: Array, y: Array) -> None:
-    """The Givens rotation of two rows that makes y[0] zero."""
-    length = (x[0] * x[0] + y[0] * y[0]) ** 0.5
+def rotate(x: Array, y: Array, at: int) -> None:
+    """The Givens rotation of two rows that makes y[at] zero."""
+    length = (x[at] * x[at] + y[at] * y[at]) ** 0.5
     if length == 0.0:
         return
-    cos, sin = x[0] / length, y[0] / length
+    cos, sin = x[at] / length, y[at] / length
     for i in range(len(x)):
         x[i], y[i] = cos * x[i] + sin * y[i], cos * y[i] - sin * x[i]
-    y[0] = 0.0
+    y[at] = 0.0
 
 
 @jit

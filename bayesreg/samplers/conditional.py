@@ -92,7 +92,7 @@ def _copy_upper(source: Array, upper: Array) -> None:
 @jit
 def _rotate_in(upper: Array, row: Array, start: int) -> None:
     for i in range(start, len(row)):
-        rotate(upper[i, i:], row[i:])
+        rotate(upper[i, i:], row[i:], 0)
 
 
 @jit

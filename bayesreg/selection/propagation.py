@@ -97,7 +97,7 @@ def approximate(
             mean * scale, cavity / scale**2, pull / scale, q
         )
         total, move = cavity + sites.precision, tilted_mean / scale - mean
-        precision = np.maximum(scale**2 / variance - cavity, min_site)
+        precision = np.maximum(1 / np.maximum(variance / scale**2, 1e-6 / total) - cavity, min_site)
         shift = precision * mean + (cavity + precision) * move - pull
         error = max(
             np.max(np.abs(move) * total**0.5), np.max(np.abs(precision - sites.precision) / total) / 2

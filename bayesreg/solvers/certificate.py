@@ -45,7 +45,12 @@ def _gaps(
 
 def correlations(factor: Factor, coef: Array) -> tuple[Array, Array]:
     """For each row of `coef`, the residual and its product with each column."""
-    errors = np.subtract(factor.target, (factor.design @ coef.T).T, order="C")
+    design = factor.design
+    if factor.wide and len(coef) > 1:
+        # A sparse path uses few of the columns.
+        used = np.flatnonzero(coef.any(axis=0))
+        design, coef = (design[:, used], coef[:, used]) if len(used) < coef.shape[1] / 2 else (design, coef)
+    errors = np.subtract(factor.target, (design @ coef.T).T, order="C")
     return errors, np.ascontiguousarray(errors @ factor.design)
 
 

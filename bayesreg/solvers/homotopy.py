@@ -1,11 +1,12 @@
 """The exact lasso path, for ½‖b − Aθ‖² + t‖θ‖₁ as t falls.
 
-With the active columns factored as QT, each row of `rows` belongs to one column q of Q and holds
+With the active columns first and factored as QT, each row of `rows` belongs to one column q of Q and holds
 
-    [ qᵀA, with the active columns first | qᵀb | that entry of T⁻ᵀ·signs | q itself ]
+    [ qᵀb | that entry of T⁻ᵀ·signs | q | that row of T ]
 
 so one Givens rotation keeps all four up to date when a column leaves. Given a well-conditioned Gram matrix
-we never need q, and leave it out. Between events the correlations are `base + t·slope`.
+we do without q, and carry T's row on across all the columns. Between events the correlations with the
+residual are `base + t·slope`.
 """
 
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 
 from bayesreg.arrays import EPS, Array
 from bayesreg.compiled import jit
-from bayesreg.linalg.vectors import add_scaled, dot, rotate, solve_upper
+from bayesreg.linalg.vectors import add_scaled, dot, rotate
 
 _BASE, _SLOPE, _NORM, _BLOCKED = range(4)
 _ROUNDING = 8 * EPS
@@ -22,76 +23,73 @@ _TIE = 1 - 1e-12
 
 
 @jit
-def _swap(i: int, j: int, order: Array, state: Array, rows: Array) -> None:
+def _swap(i: int, j: int, order: Array, state: Array, rows: Array, start: int) -> None:
     order[i], order[j] = order[j], order[i]
     for r in range(len(state)):
         state[r, i], state[r, j] = state[r, j], state[r, i]
     for r in range(len(rows)):
-        rows[r, i], rows[r, j] = rows[r, j], rows[r, i]
+        rows[r, start + i], rows[r, start + j] = rows[r, start + j], rows[r, start + i]
 
 
 @jit
 def _remove_known_parts(x: Array, rows: Array, k: int, start: int) -> None:
-    """x −= rows[:k, k] @ rows[:k, start:], four rows at a time to spare loads and stores of x."""
+    """x −= rows[:k, start] @ rows[:k, start:], four rows at a time to spare loads and stores of x."""
     for r in range(0, k - 3, 4):
-        first, second, third, fourth = (
-            rows[r, start:],
-            rows[r + 1, start:],
-            rows[r + 2, start:],
-            rows[r + 3, start:],
-        )
-        a, b, c, d = rows[r, k], rows[r + 1, k], rows[r + 2, k], rows[r + 3, k]
+        first, second = rows[r, start:], rows[r + 1, start:]
+        third, fourth = rows[r + 2, start:], rows[r + 3, start:]
+        a, b, c, d = first[0], second[0], third[0], fourth[0]
         for j in range(len(x)):
             x[j] -= a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
     for r in range(k - k % 4, k):
-        add_scaled(x, -rows[r, k], rows[r, start:])
+        add_scaled(x, -rows[r, start], rows[r, start:])
 
 
 @jit
 def _new_row(
-    design: Array, target: Array, gram: Array, order: Array, state: Array, rows: Array, k: int
+    design: Array, target: Array, gram: Array, order: Array, state: Array, rows: Array, k: int, start: int
 ) -> bool:
     """Fill rows[k] for the column in place k. False if the active columns already span it."""
-    p, row, column = len(order), rows[k], order[k]
-    rest, unit = row[k:p], row[p + 2 :]
+    row, column = rows[k], order[k]
     if len(gram):
-        for j in range(k, p):
-            row[j] = gram[column, order[j]]
-        _remove_known_parts(rest, rows, k, k)
-        length = max(row[k], 0.0) ** 0.5
-        row[p] = state[_BASE, k]
+        scaled = row[start + k :]
+        for j in range(len(scaled)):
+            scaled[j] = gram[column, order[k + j]]
+        _remove_known_parts(scaled, rows, k, start + k)
+        length, projection = max(scaled[0], 0.0) ** 0.5, state[_BASE, k]
     else:
-        for i in range(len(unit)):
-            unit[i] = design[i, column]
-        _remove_known_parts(unit, rows, k, p + 2)
+        scaled = row[2:start]
+        for i in range(len(scaled)):
+            scaled[i] = design[i, column]
         # Gram-Schmidt needs a second pass to stay orthogonal.
-        for r in range(k):
-            overlap = dot(unit, rows[r, p + 2 :])
-            add_scaled(unit, -overlap, rows[r, p + 2 :])
-            rows[r, k] += overlap
-        length = dot(unit, unit) ** 0.5
-        products = np.dot(unit, design)
-        for j in range(k, p):
-            row[j] = products[order[j]]
-        row[p] = dot(unit, target)
+        for again in range(2):
+            for r in range(k):
+                overlap = dot(scaled, rows[r, 2:start])
+                add_scaled(scaled, -overlap, rows[r, 2:start])
+                rows[r, start + k] = overlap + (rows[r, start + k] if again else 0.0)
+        length, projection = dot(scaled, scaled) ** 0.5, dot(scaled, target)
     if not length > 8 * _ROUNDING * state[_NORM, k]:
         return False
-    row[p + 1] = 0.0
-    scaled, inverse = row[k:], 1 / length
+    inverse = 1 / length
     for j in range(len(scaled)):
         scaled[j] *= inverse
     for j in range(k):
-        row[j] = 0.0
-    row[k] = length
+        row[start + j] = 0.0
+    row[0], row[start + k] = projection * inverse, length
     return True
 
 
 @jit
-def _apply_row(row: Array, state: Array, k: int, direction: float) -> None:
+def _apply_row(
+    design: Array, order: Array, row: Array, state: Array, k: int, start: int, direction: float
+) -> None:
     """Bring a row into the correlations (direction 1) or take it out (−1)."""
-    p: int = state.shape[1]
-    add_scaled(state[_BASE, k:], -direction * row[p], row[k:p])
-    add_scaled(state[_SLOPE, k:], direction * row[p + 1], row[k:p])
+    products = row[start + k :]
+    if start > 2:
+        everything, products = np.dot(row[2:start], design), np.empty(len(order) - k)
+        for j in range(len(products)):
+            products[j] = everything[np.uintp(order[k + j])]
+    add_scaled(state[_BASE, k:], -direction * row[0], products)
+    add_scaled(state[_SLOPE, k:], direction * row[1], products)
 
 
 @jit
@@ -156,7 +154,8 @@ def homotopy(
     """
     m, p = design.shape
     most = min(m, p)
-    rows = np.empty((most, p + 2 + (0 if len(gram) else m)))
+    start = 2 if len(gram) else 2 + m
+    rows = np.empty((most, start + (p if len(gram) else most)))
     order, state = np.empty(p, np.int64), np.empty((4, p))
     correlations = np.dot(target, design)
     for j in range(p):
@@ -170,8 +169,8 @@ def homotopy(
     done, repairs, now = 0, 0, np.inf
     for _ in range(100 * (most + 10)):
         for i in range(k - 1, -1, -1):
-            above, later_fit, later_drift = rows[i, i + 1 : k], fit[i + 1 :], drift[i + 1 :]
-            own_fit, own_drift, inverse = rows[i, p], rows[i, p + 1], 1 / rows[i, i]
+            above, later_fit, later_drift = rows[i, start + i + 1 : start + k], fit[i + 1 :], drift[i + 1 :]
+            own_fit, own_drift, inverse = rows[i, 0], rows[i, 1], 1 / rows[i, start + i]
             for r in range(len(above)):
                 own_fit -= above[r] * later_fit[r]
                 own_drift -= above[r] * later_drift[r]
@@ -180,9 +179,9 @@ def homotopy(
         while done < len(thresholds) and thresholds[done] >= now:
             # Solving afresh avoids the cancellation in fit − t·drift.
             coef = fit[:k]
-            for i in range(k):
-                coef[i] = rows[i, p] - thresholds[done] * rows[i, p + 1]
-            solve_upper(rows, coef)
+            for i in range(k - 1, -1, -1):
+                known = dot(rows[i, start + i + 1 : start + k], coef[i + 1 :])
+                coef[i] = (rows[i, 0] - thresholds[done] * rows[i, 1] - known) / rows[i, start + i]
             violation = _first_violation(order, state, coef, thresholds[done], noise)
             if violation >= 0 and (violation < k or k < most) and repairs < 10 * most:
                 j, now, repairs = violation, thresholds[done], repairs + 1
@@ -195,11 +194,11 @@ def homotopy(
         if j < 0:
             break
         if j >= k:
-            _swap(k, j, order, state, rows[:k])
+            _swap(k, j, order, state, rows[: k if len(gram) else 0], start)
             sign = np.sign(state[_BASE, k] + now * state[_SLOPE, k])
-            if _new_row(design, target, gram, order, state, rows, k):
-                rows[k, p + 1] = (sign - state[_SLOPE, k]) / rows[k, k]
-                _apply_row(rows[k], state, k, 1.0)
+            if _new_row(design, target, gram, order, state, rows, k, start):
+                rows[k, 1] = (sign - state[_SLOPE, k]) / rows[k, start + k]
+                _apply_row(design, order, rows[k], state, k, start, 1.0)
                 state[_BASE, k], state[_SLOPE, k] = 0.0, sign
                 k += 1
             else:
@@ -207,8 +206,9 @@ def homotopy(
         else:
             k -= 1
             for i in range(j, k):
-                _swap(i, i + 1, order, state, rows[: i + 2])
-                rotate(rows[i, i:], rows[i + 1, i:])
-            _apply_row(rows[k], state, k, -1.0)
+                _swap(i, i + 1, order, state, rows[: i + 2], start)
+                end = rows.shape[1] if len(gram) else start + k + 1
+                rotate(rows[i, :end], rows[i + 1, :end], start + i)
+            _apply_row(design, order, rows[k], state, k, start, -1.0)
             for i in range(p):
                 state[_BLOCKED, i] = 0.0

@@ -58,15 +58,15 @@ def peer_rate(compiled, adaptation, cap):
     return np.median(rates, axis=0)
 
 
-def best_peer(X, y, fitted):
+def best_peer(X, y, fitted, most):
     """The better of nutpie's two adaptations. One that cannot finish in time is credited with a bound."""
     compiled, best = plain_model(X, y, fitted), (np.zeros(2), "")
     for adaptation in ("diag", "low_rank"):
-        cap = min(CAP, DRAWS * CHAINS / best[0][0]) if best[1] else CAP
+        cap = min(most, 1.5 * DRAWS * CHAINS / best[0][0]) if best[1] else most
         rate = peer_rate(compiled, adaptation, max(cap, 2))
         if rate is not None and rate[0] > best[0][0]:
             best = rate, adaptation
-    return best if best[1] else (np.full(2, DRAWS * CHAINS / CAP), f"unfinished in {CAP} s")
+    return best if best[1] else (np.full(2, DRAWS * CHAINS / most), f"unfinished in {most} s")
 
 
 def own_rate(X, y, fitted, method):
@@ -94,14 +94,17 @@ def run(workloads, fixed):
     ratios = {"pymc": {}, "gibbs": {}}
     for name, (X, y) in workloads.items():
         fitted = br.Model(X, y, br.Laplace()).fit_prior() if fixed else None
-        peer, how = best_peer(X, y, fitted)
+        methods = ["pymc", "gibbs"] if X.shape[1] < len(y) else ["gibbs"]
+        own = {method: own_rate(X, y, fitted, method) for method in methods}
+        # Where we are fast, a short wait already shows a large ratio.
+        peer, how = best_peer(X, y, fitted, CAP if own["gibbs"][0] < 20_000 else CAP // 4)
         bound = how.startswith("unfinished")
         cells = [f"under {peer[0]:.0f}, {how}" if bound else f"{peer[0]:,.0f} ({peer[1]:,.0f}), {how}"]
         for method, found in ratios.items():
-            if method == "pymc" and X.shape[1] >= len(y):
+            if method not in own:
                 cells += ["", ""]
                 continue
-            rate = own_rate(X, y, fitted, method)
+            rate = own[method]
             found[name] = rate[0] / peer[0]
             cells += [f"{rate[0]:,.0f} ({rate[1]:,.0f})", "over " * bound + times(found[name])]
         row(name, *cells)

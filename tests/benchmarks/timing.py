@@ -5,7 +5,7 @@ import statistics
 import time
 
 
-def seconds(call, budget=0.5):
+def seconds(call, budget=0.3):
     """The median time of repeated calls."""
     times = []
     while sum(times) < budget or (len(times) < 3 and sum(times) < 6 * budget):
