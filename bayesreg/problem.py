@@ -210,8 +210,8 @@ def _require_determined(design: Any, flat: Array, summary: Summary, columns: Col
 def _project_out(factor: Factor, flat: Array, penalised: Any) -> tuple[FlatBlock, Factor]:
     count = len(flat)
     free, rest = np.asarray(factor.design[:, flat]), factor.design[:, penalised]
-    if isinstance(rest, np.ndarray):
-        upper = qr_factor(np.column_stack([free, rest, factor.target]))
+    if isinstance(rest, np.ndarray) or rest.shape[1] <= rest.shape[0]:
+        upper = qr_factor(np.column_stack([free, np.asarray(rest), factor.target]))
         block = FlatBlock(flat, upper[:count, :count], upper[:count, count:-1], upper[:count, -1])
         reduced = Factor.from_triangle(upper[count:, count:])
         design, target, residual = reduced.design, reduced.target, reduced.residual

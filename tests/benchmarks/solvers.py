@@ -12,6 +12,7 @@ import numpy as np
 import skglm
 from accuracy import GAP, lasso_gap
 from sklearn import linear_model as sk
+from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 from timing import capped, duration, header, row, seconds, times
 from workloads import autoregressive
@@ -137,20 +138,29 @@ def lasso_path(X, y):
 def lasso_cv(X, y):
     """The folds' answers are hidden, so each peer gets the tolerance that its path needs on all the rows."""
     lams = lasso_grid(X, y)
-    alphas, paths, peers = lams / (2 * len(y)), path_solvers(X, y, lams), {}
-    makers = {
-        "LassoCV": ("lasso_path", lambda tol: sk.LassoCV(alphas=alphas, tol=tol, max_iter=MANY)),
-        "LassoLarsCV": ("lars_path", lambda tol: sk.LassoLarsCV(max_iter=20 * min(X.shape))),
-        "celer": ("celer", lambda tol: celer.LassoCV(alphas=alphas, tol=tol, max_epochs=MANY)),
+    alphas, paths = lams / (2 * len(y)), path_solvers(X, y, lams)
+
+    def celer_folds(tolerance):
+        """celer's own LassoCV does not run with scikit-learn 1.10, so this does the same with its path."""
+        errors = 0
+        for train, test in KFold(10).split(X):
+            coef = path_solvers(X[train], y[train], lams * len(train) / len(y))["celer"](tolerance)
+            errors += (((X[test] - X[train].mean(0)) @ coef.T + y[train].mean() - y[test, None]) ** 2).sum(0)
+        return celer.Lasso(alphas[np.argmin(errors)], tol=tolerance, max_epochs=MANY).fit(X, y)
+
+    def lasso_folds(jobs, tolerance):
+        return sk.LassoCV(alphas=alphas, tol=tolerance, max_iter=MANY, cv=10, n_jobs=jobs).fit(X, y)
+
+    fits = {
+        "LassoLarsCV": ("lars_path", lambda _: sk.LassoLarsCV(max_iter=20 * min(X.shape), cv=10).fit(X, y)),
+        "LassoCV": ("lasso_path", partial(lasso_folds, 1)),
+        "LassoCV, all cores": ("lasso_path", partial(lasso_folds, -1)),
+        "celer": ("celer", celer_folds),
     }
-    for name, (path, make) in makers.items():
-        # LassoLarsCV's workers are processes, which only slow it down.
-        for jobs in {1, 1 if name == "LassoLarsCV" else os.cpu_count()}:
-            peers[f"{name}, n_jobs={jobs}"] = at_loosest(
-                paths[path],
-                lambda coef: lasso_gap(X, y, coef, lams) <= GAP,
-                lambda tol, make=make, jobs=jobs: make(tol).set_params(cv=10, n_jobs=jobs).fit(X, y),
-            )
+    peers = {
+        name: at_loosest(paths[path], lambda coef: lasso_gap(X, y, coef, lams) <= GAP, fit)
+        for name, (path, fit) in fits.items()
+    }
     return lambda: br.Model(X, y, br.Laplace()).fit_prior("cv").map(), peers
 
 

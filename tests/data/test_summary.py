@@ -100,3 +100,10 @@ def test_sparse_equals_dense(q, intercept, shape):
     for prior in (br.Lq(q, 2, mean=0.01, factors=np.arange(shape[1]) > 0), br.Lq(q)):
         thin, full = (br.Model(data, y, prior, 3, **options).map() for data in (sparse.csr_array(X), X))
         assert_allclose(thin.predict(X), full.predict(X), atol=1e-6)
+
+
+def test_wide_sparse_data_that_flat_coefficients_make_tall():
+    X, y = regression(10, 12)
+    prior = br.Gaussian(2, factors=np.arange(12) > 3)
+    thin, full = (br.Model(data, y, prior, 3).exact() for data in (sparse.csr_array(X), X))
+    assert_allclose(thin.summary(), full.summary())
