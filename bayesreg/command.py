@@ -101,7 +101,10 @@ def _run(options: argparse.Namespace) -> None:
     print("The prior is on standardised columns; the results are in the original units.\n")
     print(result._report().text(max_rows=None))
     if options.plot:
+        import matplotlib.pyplot as plt
+
         figure: Any = result.plot().figure
+        plt.close(figure)
         figure.savefig(options.plot, dpi=150, bbox_inches="tight")
         print(printable(f"\nSaved the figure to {options.plot}"))
 
