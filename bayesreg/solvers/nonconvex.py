@@ -14,7 +14,7 @@ from bayesreg.solvers.lasso import lasso
 from bayesreg.solvers.prox import power, prox
 
 _ALL_SUPPORTS_UP_TO = 6
-_LASSO_COLUMNS = 128
+_LASSO_COLUMNS = 400
 _MOVES_TRIED = 3
 # Candidates are compared at this relative accuracy; only the winner is polished.
 _ROUGH = 1e-6

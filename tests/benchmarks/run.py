@@ -24,8 +24,9 @@ def verdict(ratios):
         for tuned in (True, False):
             group = {name: ratio for name, ratio in found.items() if (name in MAIN) == tuned}
             worst = min(group, key=group.get, default=None)
-            mean = times(statistics.geometric_mean(group.values())) if group else ""
-            cells += [mean, f"{times(group[worst])} ({worst})" if group else ""]
+            finished = [ratio for ratio in group.values() if ratio]
+            mean = times(statistics.geometric_mean(finished)) if finished else ""
+            cells += [mean, f"{times(group[worst]) if group[worst] else 'lost'} ({worst})" if group else ""]
         row(job, *cells)
 
 

@@ -24,6 +24,10 @@ MANY = 10**6
 CAP = 45
 
 
+class Inaccurate(Exception):
+    """Our answer is worse than the peer's, so our time does not count."""
+
+
 def lasso_grid(X, y):
     return 2 * np.abs(X.T @ y).max() * np.geomspace(1, 1e-3, 100)
 
@@ -194,7 +198,8 @@ def half_power(X, y):
         return skglm.GeneralizedLinearEstimator(skglm.datafits.Quadratic(), penalty, solver).fit(X, y).coef_
 
     settled = objective(theirs(1e-10))
-    assert objective(ours()) <= settled * (1 + 1e-9), "our objective is worse than skglm's"
+    if (excess := objective(ours()) / settled - 1) > 1e-9:
+        raise Inaccurate(f"lost: our objective is {excess:.1%} worse")
     return ours, {"skglm": at_loosest(theirs, lambda coef: objective(coef) <= settled * (1 + GAP))}
 
 
@@ -214,7 +219,12 @@ def run(title, workloads):
     header(title, "Workload", "bayesreg", "Fastest peer", "Its time", "Ratio")
     ratios = {}
     for name, (X, y) in workloads.items():
-        ours, peers = JOBS[title](X, y)
+        try:
+            ours, peers = JOBS[title](X, y)
+        except Inaccurate as loss:
+            row(name, "", "", "", loss)
+            ratios[name] = 0
+            continue
         ours()
         found = {}
         # The exact methods go first, to set the pace. Finding a tolerance and timing it takes a peer
