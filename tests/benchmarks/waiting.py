@@ -97,11 +97,9 @@ def main():
         results = {}
         for X, y in shapes.values():
             for title, call in calls(X, y, Path(name)).items():
-                # The first call may compile, so it counts only if it is too slow for that to matter.
-                first = call and seconds(call, budget=1e-9)
-                results.setdefault(title, []).append(
-                    duration(first if first > 8 else seconds(call)) if call else ""
-                )
+                if call:
+                    call()
+                results.setdefault(title, []).append(duration(seconds(call)) if call else "")
         header("Other calls", "Call", *shapes)
         for title, cells in results.items():
             row(title, *cells)
