@@ -1,8 +1,8 @@
-"""The exact lasso path, for ½‖b − Aθ‖² + t‖θ‖₁ as t falls.
+"""The exact lasso path, for ½‖b − Aθ‖² + t·Σ cost·|θ| as t falls.
 
 With the active columns first and factored as QT, each row of `rows` belongs to one column q of Q and holds
 
-    [ qᵀb | that entry of T⁻ᵀ·signs | q | that row of T ]
+    [ qᵀb | that entry of T⁻ᵀ·(signs·costs) | q | that row of T ]
 
 so one Givens rotation keeps all four up to date when a column leaves. Given a well-conditioned Gram matrix
 we do without q, and carry T's row on across all the columns. Between events the correlations with the
@@ -17,7 +17,7 @@ from bayesreg.arrays import EPS, Array
 from bayesreg.compiled import jit
 from bayesreg.linalg.vectors import add_scaled, dot, rotate
 
-_BASE, _SLOPE, _NORM, _BLOCKED = range(4)
+_BASE, _SLOPE, _NORM, _COST, _BLOCKED = range(5)
 _ROUNDING = 8 * EPS
 _TIE = 1 - 1e-12
 
@@ -116,7 +116,7 @@ def _next_event(
             real = distance * state[_NORM, j] > noise
         else:
             distance = abs(state[_BASE, j])
-            speed = 1.0 - np.copysign(1.0, state[_BASE, j]) * state[_SLOPE, j]
+            speed = state[_COST, j] - np.copysign(1.0, state[_BASE, j]) * state[_SLOPE, j]
             real = distance > noise * state[_NORM, j]
         if distance >= best * _TIE * speed and real and not state[_BLOCKED, j]:
             when = now if distance >= now * _TIE * speed else distance / speed
@@ -136,9 +136,10 @@ def _first_violation(order: Array, state: Array, coef: Array, t: float, noise: f
         noise += _ROUNDING * abs(coef[j]) * state[_NORM, j]
     for j in range(len(order)):
         if j < len(coef):
-            excess = -coef[j] * state[_SLOPE, j] * state[_NORM, j]
+            excess = -coef[j] * np.sign(state[_SLOPE, j]) * state[_NORM, j]
         else:
-            excess = (abs(state[_BASE, j] + t * state[_SLOPE, j]) - t / _TIE) / state[_NORM, j]
+            pull = abs(state[_BASE, j] + t * state[_SLOPE, j])
+            excess = (pull - t / _TIE * state[_COST, j]) / state[_NORM, j]
         if excess > noise and not state[_BLOCKED, j] and (chosen < 0 or order[j] < order[chosen]):
             chosen = j
     return chosen
@@ -146,7 +147,7 @@ def _first_violation(order: Array, state: Array, coef: Array, t: float, noise: f
 
 @jit
 def homotopy(
-    design: Array, target: Array, gram: Array, squares: Array, thresholds: Array, out: Array
+    design: Array, target: Array, gram: Array, squares: Array, costs: Array, thresholds: Array, out: Array
 ) -> None:
     """Write the solution for each of the descending `thresholds` into the zeroed rows of `out`.
 
@@ -156,11 +157,11 @@ def homotopy(
     most = min(m, p)
     start = 2 if len(gram) else 2 + m
     rows = np.empty((most, start + (p if len(gram) else most)))
-    order, state = np.empty(p, np.int64), np.empty((4, p))
+    order, state = np.empty(p, np.int64), np.empty((5, p))
     correlations = np.dot(target, design)
     for j in range(p):
         order[j] = j
-        state[_BASE, j], state[_NORM, j] = correlations[j], squares[j] ** 0.5
+        state[_BASE, j], state[_NORM, j], state[_COST, j] = correlations[j], squares[j] ** 0.5, costs[j]
         state[_SLOPE, j] = state[_BLOCKED, j] = 0.0
     noise = _ROUNDING * dot(target, target) ** 0.5
     # The active coefficients are fit − t·drift.
@@ -188,18 +189,18 @@ def homotopy(
                 break
             for i in range(k):
                 # At its own threshold a coefficient is zero, and anything else is rounding error.
-                if coef[i] * state[_SLOPE, i] > noise / state[_NORM, i]:
+                if coef[i] * np.sign(state[_SLOPE, i]) > noise / state[_NORM, i]:
                     out[done, order[i]] = coef[i]
             done += 1
         if j < 0:
             break
         if j >= k:
             _swap(k, j, order, state, rows[: k if len(gram) else 0], start)
-            sign = np.sign(state[_BASE, k] + now * state[_SLOPE, k])
+            bound = np.sign(state[_BASE, k] + now * state[_SLOPE, k]) * state[_COST, k]
             if _new_row(design, target, gram, order, state, rows, k, start):
-                rows[k, 1] = (sign - state[_SLOPE, k]) / rows[k, start + k]
+                rows[k, 1] = (bound - state[_SLOPE, k]) / rows[k, start + k]
                 _apply_row(design, order, rows[k], state, k, start, 1.0)
-                state[_BASE, k], state[_SLOPE, k] = 0.0, sign
+                state[_BASE, k], state[_SLOPE, k] = 0.0, bound
                 k += 1
             else:
                 state[_BLOCKED, k] = 1.0

@@ -11,24 +11,25 @@ _NO_GRAM = np.empty((0, 0))
 _FIRST_WORKING_SET = 400
 
 
-def _path(factor: Factor, thresholds: Array) -> Array:
+def _path(factor: Factor, costs: Array, thresholds: Array) -> Array:
     coef = np.zeros((len(thresholds), factor.design.shape[1]))
     gram = _NO_GRAM if factor.gram is None else factor.gram
-    homotopy(np.ascontiguousarray(factor.design), factor.target, gram, factor.squares, thresholds, coef)
+    design = np.ascontiguousarray(factor.design)
+    homotopy(design, factor.target, gram, factor.squares, costs, thresholds, coef)
     return coef
 
 
-def lasso(factor: Factor, lams: Array) -> Array:
-    """The solution for each of the descending `lams`, in rows."""
+def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
+    """The solution for each of the descending `lams`, in rows. `costs` weigh each column's penalty."""
     rows, p = factor.design.shape
-    thresholds = lams / 2
+    thresholds, costs = lams / 2, np.ones(p) if costs is None else costs
     if isinstance(factor.design, np.ndarray) and p <= 16 * rows + _FIRST_WORKING_SET:
-        return _path(factor, thresholds)
+        return _path(factor, costs, thresholds)
     coef = np.zeros((len(lams), p))
     working = np.empty(0, int)
     pending = np.arange(len(lams))
     while True:
-        excess = np.abs(correlations(factor, coef[pending])[1]) / thresholds[pending, None]
+        excess = np.abs(correlations(factor, coef[pending])[1]) / thresholds[pending, None] / costs
         excess[:, working] = 0
         unsolved = excess.max(axis=1) > 1 + 1e-12
         if not unsolved.any():
@@ -38,4 +39,4 @@ def lasso(factor: Factor, lams: Array) -> Array:
         count = min(max(_FIRST_WORKING_SET, len(working) // 2), int(np.count_nonzero(worst)))
         working = np.union1d(working, np.argpartition(-worst, count - 1)[:count])
         part = Factor(np.asarray(factor.design[:, working]), factor.target)
-        coef[np.ix_(pending, working)] = _path(part, thresholds[pending])
+        coef[np.ix_(pending, working)] = _path(part, costs[working], thresholds[pending])

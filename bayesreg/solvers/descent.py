@@ -1,0 +1,108 @@
+"""Down to the nearest local minimum for q < 1, by coordinate descent and Newton steps."""
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.compiled import jit
+from bayesreg.linalg.blas import cholesky, products
+from bayesreg.linalg.vectors import add_scaled, dot, solve_upper, solve_upper_transposed
+from bayesreg.solvers.coordinate import objective, sweep
+from bayesreg.solvers.prox import power
+
+# design, its transpose, the squared norms of its columns, its Gram matrix or an empty one, q, weight
+Setting = tuple[Array, Array, Array, Array, float, float]
+
+
+@jit
+def support_products(setting: Setting, support: Array) -> Array:
+    """The upper triangle of the products of the columns in `support` with each other."""
+    _, columns, _, gram, _, _ = setting
+    result = np.zeros((len(support), len(support)))
+    if len(gram):
+        for i in range(len(support)):
+            for j in range(i, len(support)):
+                result[i, j] = gram[support[i], support[j]]
+    elif len(support):
+        products(columns[support], True, 0.0, result)
+    return result
+
+
+@jit
+def _newton_step(setting: Setting, coef: Array, errors: Array) -> None:
+    """Improve the non-zero coefficients together, which coordinate descent does slowly if they correlate."""
+    _, columns, _, _, q, weight = setting
+    support = np.flatnonzero(coef)
+    if len(support) < 2:
+        return
+    bare, step = support_products(setting, support), np.empty(len(support))
+    # Where the Hessian is indefinite, fall back on bounds from above: first the tangent, then a parabola.
+    for bend in (q - 1.0, 0.0, 1e-3):
+        hessian = bare.copy()
+        for i, j in enumerate(support):
+            rate = weight * q * power(abs(coef[j]), q) / coef[j]
+            step[i] = dot(columns[j], errors) - rate
+            hessian[i, i] += bend * rate / coef[j]
+        if cholesky(hessian, 1e-14):
+            break
+    else:
+        return
+    solve_upper_transposed(hessian, step)
+    solve_upper(hessian, step)
+    # The tangent bounds the penalty only up to the first change of sign.
+    crossing = 1.0
+    for i, j in enumerate(support):
+        if step[i] * coef[j] < 0.0:
+            crossing = min(crossing, -coef[j] / step[i])
+    before = objective(q, weight, coef, errors)
+    for length in (1.0, crossing, 0.3 * crossing):
+        trial, trial_errors = coef.copy(), errors.copy()
+        for i, j in enumerate(support):
+            value = coef[j] + length * step[i]
+            trial[j] = value if value / coef[j] > 1e-12 else 0.0
+            add_scaled(trial_errors, coef[j] - trial[j], columns[j])
+        if objective(q, weight, trial, trial_errors) <= before * (1.0 + 1e-14):
+            coef[:], errors[:] = trial, trial_errors
+            return
+
+
+@jit
+def settle(setting: Setting, target: Array, coef: Array, errors: Array, accuracy: float) -> float:
+    """Minimise over the non-zero coefficients, some of which may drop out. Returns the objective."""
+    _, columns, squares, _, q, weight = setting
+    errors[:] = target
+    for j in np.flatnonzero(coef):
+        add_scaled(errors, -coef[j], columns[j])
+    tolerance = accuracy * objective(q, weight, coef, errors) + 1e-28 * dot(target, target)
+    for step in range(2000):
+        if sweep(columns, squares, np.flatnonzero(coef), q, weight, coef, errors) <= tolerance:
+            break
+        if step % 2:
+            _newton_step(setting, coef, errors)
+    return objective(q, weight, coef, errors)
+
+
+@jit
+def descend(
+    setting: Setting, target: Array, entry: Array, coef: Array, errors: Array, accuracy: float
+) -> float:
+    """Go down to a point that no change of one coefficient improves, and return its objective."""
+    design, columns, squares, _, q, weight = setting
+    entering, value = np.empty(len(coef), np.int64), np.inf
+    for _ in range(1000):
+        value = settle(setting, target, coef, errors, accuracy)
+        # The strongest enters first, and then only those near it: the rest may be just its echo.
+        excess, strongest, count = np.dot(errors, design), 0, 1
+        for j in range(len(coef)):
+            excess[j] = abs(excess[j]) / entry[j] if coef[j] == 0.0 else 0.0
+            if excess[j] > excess[strongest]:
+                strongest = j
+        entering[0] = strongest
+        for j in range(len(coef)):
+            if excess[j] > max(1.0, 0.7 * excess[strongest]) and j != strongest:
+                entering[count], count = j, count + 1
+        if (
+            excess[strongest] <= 1.0
+            or sweep(columns, squares, entering[:count], q, weight, coef, errors) == 0.0
+        ):
+            break
+    return value
