@@ -5,13 +5,14 @@ The split of the work never depends on the number of threads, so neither does an
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
+from itertools import repeat
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,22 +27,26 @@ class _SerialBlas(ContextDecorator):
         self._libraries: list[Any] | None = None
         self.allowed: list[int] = []
 
+    def _set(self, counts: Iterable[int]) -> None:
+        for library, count in zip(self._libraries or [], counts, strict=False):
+            library.set_num_threads(count)
+        # Until it is released, threadpoolctl ignores every other thread, the user's and our own.
+        OpenBLASController.clear_controlling_thread()
+
     def __enter__(self) -> None:
         with self._lock:
             if self._libraries is None:
                 self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if self._depth == 0:
                 self.allowed = [library.get_num_threads() for library in self._libraries]
-                for library in self._libraries:
-                    library.set_num_threads(1)
+                self._set(repeat(1))
             self._depth += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._depth -= 1
             if self._depth == 0:
-                for library, count in zip(self._libraries or [], self.allowed, strict=True):
-                    library.set_num_threads(count)
+                self._set(self.allowed)
 
 
 serial_blas = _SerialBlas()

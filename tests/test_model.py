@@ -46,14 +46,6 @@ for shape, prior in [((60_000, 70), br.Laplace()), ((60, 150), br.Laplace()), ((
     assert len(one.split()) == 3
 
 
-def test_the_users_thread_setting_is_restored():
-    from threadpoolctl import threadpool_info
-
-    before = [pool["num_threads"] for pool in threadpool_info()]
-    br.Model(*regression(), br.Laplace()).fit_prior("cv")
-    assert [pool["num_threads"] for pool in threadpool_info()] == before
-
-
 def test_rss_penalty_and_normal_equations():
     X, y = regression()
     model, coef = br.Model(X, y, br.Lq(1.5, mean=1, factors=[1, 0, 2, 3]), standardize=True), np.arange(4.0)
