@@ -159,7 +159,7 @@ def standard_form(
         flat_columns = np.flatnonzero(factors == 0)
         units = np.where(factors == 0, 1.0, units * np.where(factors == 0, 1, factors) ** (-1 / prior.q))
     multipliers = units
-    if intercept and (constant := _constant_columns(summary)).any():
+    if intercept and np.count_nonzero(constant := _constant_columns(summary)):
         multipliers = units * ~constant
     if isinstance(multipliers, np.ndarray):
         factor = factor.scaled(multipliers)

@@ -60,14 +60,8 @@ class Spectrum:
         return prior + (rotated - prior @ self.right) @ self.right.T
 
     def effective_parameters(self, lam: float) -> float:
-        return float(np.sum(self.values**2 / (self.values**2 + lam)))
-
-
-def row_products(design: Any) -> Array:
-    require_fits(
-        "The n × n matrix that this needs", design.shape[:1] * 2, "Use the lasso's map(), or fewer rows"
-    )
-    return design @ design.T if isinstance(design, np.ndarray) else design.row_products()
+        squares = self.values**2
+        return float(squares @ (1 / (squares + lam)))
 
 
 @serial_blas
@@ -85,7 +79,7 @@ def decompose(factor: Factor) -> Spectrum:
                 design, values, factor.target @ design @ right / values, factor.residual, None, right
             )
     elif factor.wide:
-        squares, vectors = np.linalg.eigh(row_products(design))
+        squares, vectors = np.linalg.eigh(factor.row_products)
         kept = squares > MIN_EIGENVALUE * squares[-1]
         if kept.all() or _annihilates(vectors[:, ~kept], factor):
             return _from_left(factor, np.sqrt(squares[kept]), vectors[:, kept], None)

@@ -99,7 +99,6 @@ def _tall(rows: Rows) -> Summary:
     require_square_fits(p)
     count = min(_MAX_SLABS, n * p * p // _SLAB_PRODUCTS, n // (2 * p))
     slabs = slices(n, -(-n // max(count - count % 2, 1)))
-    upper = None
     if is_sparse(rows.X):
         from bayesreg.data.sparse import dependent_factor, weighted_table
 
@@ -149,15 +148,27 @@ def _by_column(X: Any) -> bool:
     return isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
 
 
+@jit
+def _shift_rows(X: Array, shift: Array, block: Array) -> None:
+    """NumPy starts its loop afresh for each row, which takes longer than the subtraction."""
+    for i in range(len(X)):
+        row, source = block[i, 1:], X[i]
+        for j in range(len(source)):
+            row[j] = source[j] - shift[j]
+
+
 def _blocks(rows: Rows, slab: slice, shift: Array, min_rows: int) -> Iterator[Array]:
     X, y = rows.X[slab], rows.y[slab]
     n, p = X.shape
     size = min(n, max(_BLOCK_NUMBERS // p, min_rows))
     buffer = np.empty((size, p + 2), order="F" if _by_column(rows.X) else "C")
     for part in slices(n, size):
-        block = buffer[: part.stop - part.start]
+        block, values = buffer[: part.stop - part.start], dense_rows(X, part)
+        if values.dtype == float and values.flags.c_contiguous:
+            _shift_rows(values, shift, block)
+        else:
+            np.subtract(values, shift[:p], out=block[:, 1:-1])
         block[:, 0] = 1
-        np.subtract(dense_rows(X, part), shift[:p], out=block[:, 1:-1])
         np.subtract(y[part], shift[p], out=block[:, -1])
         if rows.weights is not None:
             block *= np.sqrt(rows.weights[slab][part, None])

@@ -48,6 +48,13 @@ class Factor:
         """The RSS at θ = 0."""
         return float(self.target @ self.target) + self.residual
 
+    @cached_property
+    def row_products(self) -> Array:
+        """design·designᵀ, which stands in for the Gram matrix on wide data."""
+        design, way_out = self.design, "Use the lasso's map(), or fewer rows"
+        require_fits("The n × n matrix that this needs", design.shape[:1] * 2, way_out)
+        return design @ design.T if isinstance(design, np.ndarray) else design.row_products()
+
     def scaled(self, units: Array) -> Self:
         """With each column multiplied by its unit."""
         gram = None if self.gram is None else self.gram * units * units[:, None]

@@ -22,6 +22,7 @@ def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
 
 _dpotrf = _routine("lapack", "dpotrf", 5)
 _dsyrk = _routine("blas", "dsyrk", 10)
+_dtrsv = _routine("blas", "dtrsv", 8)
 
 
 @jit
@@ -42,6 +43,22 @@ def cholesky(matrix: Array, min_pivot: float) -> bool:
     for i in range(size):
         good &= matrix[i, i] ** 2 > floors[i]
     return good
+
+
+@jit
+def cholesky_solve(upper: Array, x: Array) -> bool:
+    """x ← (UᵀU)⁻¹x, where U is the leading block of `upper` that matches x.
+
+    The result only keeps the arguments alive through the call.
+    """
+    words = np.zeros(6, np.int64)
+    words[0], words[1], words[2] = _LOWER, _AS_IS, _TRANSPOSE
+    words[3], words[4], words[5] = len(x), upper.shape[1], 1
+    at, word = words.ctypes.data, np.uintp(8)
+    size, stride, step = at + np.uintp(24), at + np.uintp(32), at + np.uintp(40)
+    _dtrsv(at, at + word, at + word, size, upper.ctypes.data, stride, x.ctypes.data, step)
+    _dtrsv(at, at + word + word, at + word, size, upper.ctypes.data, stride, x.ctypes.data, step)
+    return words[0] > 0
 
 
 @jit

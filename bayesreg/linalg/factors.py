@@ -7,8 +7,7 @@ from scipy.linalg import lapack
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
-from bayesreg.linalg.blas import cholesky
-from bayesreg.linalg.vectors import dot, solve_upper, solve_upper_transposed
+from bayesreg.linalg.blas import cholesky, cholesky_solve
 
 # Solving with a Gram matrix, scaled to a unit diagonal, loses the reciprocal of its least eigenvalue.
 # Above this about nine digits are left at worst.
@@ -18,19 +17,17 @@ MIN_EIGENVALUE = 1e-7
 @jit
 def least_eigenvalue(upper: Array, squares: Array) -> float:
     """Of UᵀU scaled to a unit diagonal, estimated by inverse iteration. `squares` is its diagonal."""
-    size = len(squares)
-    x, norms, growth = np.empty(size), np.empty(size), 1.0
-    for i in range(size):
-        x[i], norms[i] = math.sin(i * i + 1.0), math.sqrt(squares[i])
+    x, length, growth = np.empty(len(squares)), 0.0, 1.0
+    for i in range(len(x)):
+        start = math.sin(i * i + 1.0)
+        x[i], length = start * math.sqrt(squares[i]), length + start * start
     for _ in range(2):
-        length = math.sqrt(dot(x, x))
-        for i in range(size):
-            x[i] *= norms[i] / length
-        solve_upper_transposed(upper, x)
-        solve_upper(upper, x)
-        for i in range(size):
-            x[i] *= norms[i]
-        growth = math.sqrt(dot(x, x))
+        cholesky_solve(upper, x)
+        before, length = length, 0.0
+        for i in range(len(x)):
+            length += squares[i] * x[i] * x[i]
+            x[i] *= squares[i]
+        growth = math.sqrt(length / before)
     return 1.0 / growth
 
 

@@ -1,5 +1,7 @@
 """Vector operations for compiled loops, where a call into BLAS would cost more than the work."""
 
+import numpy as np
+
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
 
@@ -17,6 +19,23 @@ def add_scaled(x: Array, weight: float, y: Array) -> None:
     """x += weight·y"""
     for i in range(len(x)):
         x[i] += weight * y[i]
+
+
+@jit
+def add_rows(x: Array, weights: Array, rows: Array, start: int | np.int64) -> None:
+    """x += weights @ rows[:, start:], four rows at a time to spare loads and stores of x.
+
+    Pass a constant `start` as np.int64, or Numba compiles this again for each literal.
+    """
+    count = len(weights)
+    for r in range(0, count - 3, 4):
+        first, second = rows[r, start:], rows[r + 1, start:]
+        third, fourth = rows[r + 2, start:], rows[r + 3, start:]
+        a, b, c, d = weights[r], weights[r + 1], weights[r + 2], weights[r + 3]
+        for j in range(len(x)):
+            x[j] += a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
+    for r in range(count - count % 4, count):
+        add_scaled(x, weights[r], rows[r, start:])
 
 
 @jit

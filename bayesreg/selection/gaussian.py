@@ -93,15 +93,17 @@ def _maximise(diagonal: Diagonal, beliefs: Beliefs) -> tuple[float, float, int]:
     low = high = beliefs.noise.location - beliefs.prior.location
     for square in diagonal.squares:
         low, high = min(low, 0.5 * math.log(square)), max(high, 0.5 * math.log(square))
-    low, high = low - _REACH, high + _REACH
-    best, highest = low, -np.inf
-    for i in range(int((high - low) / _GRID_STEP) + 1):
-        value = _profile(diagonal, beliefs, low + i * _GRID_STEP)[0]
+    best, highest, width, ratio = low, -np.inf, _GRID_STEP, low - _REACH
+    while ratio < high + _REACH:
+        # Away from every singular value the evidence has no fine detail, so the steps grow.
+        step = max(_GRID_STEP, 0.2 * (low - ratio), 0.2 * (ratio - high))
+        value = _profile(diagonal, beliefs, ratio)[0]
         if value > highest:
-            best, highest = low + i * _GRID_STEP, value
+            best, highest, width = ratio, value, 1.25 * step
+        ratio += step
+    low, high = low - _REACH, high + _REACH
     # Bisecting on the slope finds twice the digits that comparing values can.
-    width = _GRID_STEP
-    for _ in range(34):
+    while width > 3e-11:
         width /= 2
         rising = _profile(diagonal, beliefs, best + 1e-4)[0] > _profile(diagonal, beliefs, best - 1e-4)[0]
         best += width if rising else -width

@@ -43,7 +43,7 @@ def _gaps(
     return gaps
 
 
-def correlations(factor: Factor, coef: Array) -> tuple[Array, Array]:
+def _correlations(factor: Factor, coef: Array) -> tuple[Array, Array]:
     """For each row of `coef`, the residual and its product with each column."""
     design = factor.design
     if factor.wide and len(coef) > 1:
@@ -56,4 +56,4 @@ def correlations(factor: Factor, coef: Array) -> tuple[Array, Array]:
 
 def duality_gaps(factor: Factor, q: float, lams: Array, coef: Array) -> Array:
     """For each λ and row of `coef`, the gap as a share of the objective at zero."""
-    return _gaps(coef, *correlations(factor, coef), factor.squares, factor.total, q, lams / 2)
+    return _gaps(coef, *_correlations(factor, coef), factor.squares, factor.total, q, lams / 2)

@@ -4,8 +4,8 @@ import numpy as np
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
-from bayesreg.linalg.blas import cholesky, products
-from bayesreg.linalg.vectors import add_scaled, dot, solve_upper, solve_upper_transposed
+from bayesreg.linalg.blas import cholesky, cholesky_solve, products
+from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.solvers.coordinate import objective, sweep
 from bayesreg.solvers.prox import power
 
@@ -46,8 +46,7 @@ def _newton_step(setting: Setting, coef: Array, errors: Array) -> None:
             break
     else:
         return
-    solve_upper_transposed(hessian, step)
-    solve_upper(hessian, step)
+    cholesky_solve(hessian, step)
     # The tangent bounds the penalty only up to the first change of sign.
     crossing = 1.0
     for i, j in enumerate(support):

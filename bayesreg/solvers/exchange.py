@@ -14,8 +14,8 @@ import numpy as np
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
-from bayesreg.linalg.blas import cholesky
-from bayesreg.linalg.vectors import add_scaled, dot, solve_upper, solve_upper_transposed
+from bayesreg.linalg.blas import cholesky, cholesky_solve
+from bayesreg.linalg.vectors import add_rows, add_scaled, dot
 from bayesreg.solvers.descent import Setting, support_products
 from bayesreg.solvers.prox import power, prox
 
@@ -46,8 +46,7 @@ def _fill(setting: Setting, target: Array, tableau: _Tableau, k: int) -> bool:
     inverse = np.zeros((k, k))
     for i in range(k):
         inverse[i, i] = 1.0
-        solve_upper_transposed(upper, inverse[i])
-        solve_upper(upper, inverse[i])
+        cholesky_solve(upper, inverse[i])
     products = gram[support[:k]] if len(gram) else np.dot(columns[support[:k]], design)
     solved, pulls = np.dot(inverse, products), np.dot(target, design)
     base[p], aims = dot(target, target), pulls[support[:k]]
@@ -73,11 +72,12 @@ def _add(setting: Setting, tableau: _Tableau, k: int, column: int) -> None:
     products = gram[column] if len(gram) else np.dot(columns[column], design)
     new = rows[k, : p + k + 2]
     new[p:] = 0.0
+    weights = np.empty(k)
     for j in range(p):
         new[j] = products[j] / pivot
     for i in range(k):
-        rows[i, p + k + 1] = 0.0
-        add_scaled(new, -products[support[i]] / pivot, rows[i])
+        rows[i, p + k + 1], weights[i] = 0.0, -products[support[i]] / pivot
+    add_rows(new, weights, rows, np.int64(0))
     new[p], new[-1], support[k] = base[column] / pivot, 1 / pivot, column
     for i in range(k):
         add_scaled(rows[i, : len(new)], -rows[i, column], new)
@@ -132,8 +132,7 @@ def _refit(
             break
     for j in range(p):
         pulls[j] = base[j]
-    for i in range(k):
-        add_scaled(pulls, rates[i], rows[i])
+    add_rows(pulls, rates[:k], rows, np.int64(0))
     return k, value
 
 

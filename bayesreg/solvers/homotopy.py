@@ -15,9 +15,9 @@ import numpy as np
 
 from bayesreg.arrays import EPS, Array
 from bayesreg.compiled import jit
-from bayesreg.linalg.vectors import add_scaled, dot, rotate
+from bayesreg.linalg.vectors import add_rows, dot, rotate
 
-_BASE, _SLOPE, _NORM, _COST, _BLOCKED = range(5)
+_BASE, _SLOPE, _NORM, _COST, _BLOCKED, _SCRATCH = range(6)
 _ROUNDING = 8 * EPS
 _TIE = 1 - 1e-12
 
@@ -32,29 +32,18 @@ def _swap(i: int, j: int, order: Array, state: Array, rows: Array, start: int) -
 
 
 @jit
-def _remove_known_parts(x: Array, rows: Array, k: int, start: int) -> None:
-    """x −= rows[:k, start] @ rows[:k, start:], four rows at a time to spare loads and stores of x."""
-    for r in range(0, k - 3, 4):
-        first, second = rows[r, start:], rows[r + 1, start:]
-        third, fourth = rows[r + 2, start:], rows[r + 3, start:]
-        a, b, c, d = first[0], second[0], third[0], fourth[0]
-        for j in range(len(x)):
-            x[j] -= a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
-    for r in range(k - k % 4, k):
-        add_scaled(x, -rows[r, start], rows[r, start:])
-
-
-@jit
 def _new_row(
     design: Array, target: Array, gram: Array, order: Array, state: Array, rows: Array, k: int, start: int
 ) -> bool:
     """Fill rows[k] for the column in place k. False if the active columns already span it."""
-    row, column = rows[k], order[k]
+    row, column, weights = rows[k], order[k], state[_SCRATCH, :k]
     if len(gram):
         scaled = row[start + k :]
         for j in range(len(scaled)):
-            scaled[j] = gram[column, order[k + j]]
-        _remove_known_parts(scaled, rows, k, start + k)
+            scaled[j] = gram[column, np.uintp(order[k + j])]
+        for r in range(k):
+            weights[r] = -rows[r, start + k]
+        add_rows(scaled, weights, rows, start + k)
         length, projection = max(scaled[0], 0.0) ** 0.5, state[_BASE, k]
     else:
         scaled = row[2:start]
@@ -63,9 +52,9 @@ def _new_row(
         # Gram-Schmidt needs a second pass to stay orthogonal.
         for again in range(2):
             for r in range(k):
-                overlap = dot(scaled, rows[r, 2:start])
-                add_scaled(scaled, -overlap, rows[r, 2:start])
-                rows[r, start + k] = overlap + (rows[r, start + k] if again else 0.0)
+                weights[r] = -dot(scaled, rows[r, 2:start])
+                rows[r, start + k] = (rows[r, start + k] if again else 0.0) - weights[r]
+            add_rows(scaled, weights, rows, np.int64(2))
         length, projection = dot(scaled, scaled) ** 0.5, dot(scaled, target)
     if not length > 8 * _ROUNDING * state[_NORM, k]:
         return False
@@ -83,13 +72,17 @@ def _apply_row(
     design: Array, order: Array, row: Array, state: Array, k: int, start: int, direction: float
 ) -> None:
     """Bring a row into the correlations (direction 1) or take it out (−1)."""
-    products = row[start + k :]
+    base, slope, places = state[_BASE, k:], state[_SLOPE, k:], order[k:]
+    products, fall, rise = row[start + k :], direction * row[0], direction * row[1]
     if start > 2:
-        everything, products = np.dot(row[2:start], design), np.empty(len(order) - k)
+        products = state[_SCRATCH]
         for j in range(len(products)):
-            products[j] = everything[np.uintp(order[k + j])]
-    add_scaled(state[_BASE, k:], -direction * row[0], products)
-    add_scaled(state[_SLOPE, k:], direction * row[1], products)
+            products[j] = 0.0
+        add_rows(products, row[2:start], design, np.int64(0))
+    for j in range(len(places)):
+        product = products[np.uintp(places[j] if start > 2 else j)]
+        base[j] -= fall * product
+        slope[j] += rise * product
 
 
 @jit
@@ -157,12 +150,10 @@ def homotopy(
     most = min(m, p)
     start = 2 if len(gram) else 2 + m
     rows = np.empty((most, start + (p if len(gram) else most)))
-    order, state = np.empty(p, np.int64), np.empty((5, p))
-    correlations = np.dot(target, design)
+    order, state = np.empty(p, np.int64), np.zeros((6, p))
+    add_rows(state[_BASE], target, design, np.int64(0))
     for j in range(p):
-        order[j] = j
-        state[_BASE, j], state[_NORM, j], state[_COST, j] = correlations[j], squares[j] ** 0.5, costs[j]
-        state[_SLOPE, j] = state[_BLOCKED, j] = 0.0
+        order[j], state[_NORM, j], state[_COST, j] = j, squares[j] ** 0.5, costs[j]
     noise = _ROUNDING * dot(target, target) ** 0.5
     # The active coefficients are fit − t·drift.
     fit, drift = np.empty(most), np.empty(most)

@@ -4,7 +4,6 @@ import numpy as np
 
 from bayesreg.arrays import Array
 from bayesreg.data.summary import Factor
-from bayesreg.solvers.certificate import correlations
 from bayesreg.solvers.homotopy import homotopy
 
 _NO_GRAM = np.empty((0, 0))
@@ -25,18 +24,17 @@ def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
     thresholds, costs = lams / 2, np.ones(p) if costs is None else costs
     if isinstance(factor.design, np.ndarray) and p <= 16 * rows + _FIRST_WORKING_SET:
         return _path(factor, costs, thresholds)
-    coef = np.zeros((len(lams), p))
-    working = np.empty(0, int)
-    pending = np.arange(len(lams))
-    while True:
-        excess = np.abs(correlations(factor, coef[pending])[1]) / thresholds[pending, None] / costs
-        excess[:, working] = 0
-        unsolved = excess.max(axis=1) > 1 + 1e-12
-        if not unsolved.any():
-            return coef
-        pending, worst = pending[unsolved], excess[unsolved].max(axis=0)
+    coef, working, pending = np.zeros((len(lams), p)), np.empty(0, int), np.arange(len(lams))
+    worst = np.abs(factor.target @ factor.design)
+    while len(pending):
         # Near misses come along too: they are the likeliest to be wanted in the next round.
-        count = min(max(_FIRST_WORKING_SET, len(working) // 2), int(np.count_nonzero(worst)))
-        working = np.union1d(working, np.argpartition(-worst, count - 1)[:count])
+        count = min(max(_FIRST_WORKING_SET, len(working) // 2), max(int(np.count_nonzero(worst)), 1))
+        working = np.union1d(working, np.argpartition(-worst / costs, count - 1)[:count])
         part = Factor(np.asarray(factor.design[:, working]), factor.target)
-        coef[np.ix_(pending, working)] = _path(part, costs[working], thresholds[pending])
+        solved = _path(part, costs[working], thresholds[pending])
+        coef[np.ix_(pending, working)] = solved
+        errors = (factor.target - solved @ part.design.T) / thresholds[pending, None]
+        pulls = np.abs(errors @ factor.design)
+        pulls[:, working] = 0
+        pending, worst = pending[(pulls > costs * (1 + 1e-12)).any(axis=1)], pulls.max(axis=0)
+    return coef

@@ -5,14 +5,13 @@ from scipy.linalg import lapack
 from bayesreg.arrays import Array
 from bayesreg.linalg.factors import stable_cholesky
 from bayesreg.problem import Problem
-from bayesreg.spectrum import row_products
 
 
 def ridge(problem: Problem, lams: Array) -> Array:
     """The solution for each λ, in rows: for one, by Cholesky if that is accurate; else from the SVD."""
     design, upper = problem.design, None
     if len(lams) == 1 and problem.wide:
-        upper = stable_cholesky(row_products(design), lams[0])
+        upper = stable_cholesky(problem.row_products, lams[0])
     elif len(lams) == 1:
         upper = stable_cholesky(design.T @ design if problem.gram is None else problem.gram, lams[0])
     if upper is None:

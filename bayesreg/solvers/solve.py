@@ -30,7 +30,7 @@ class Solutions(NamedTuple):
 def solve(problem: Problem, q: float, lams: Array) -> Solutions:
     """`lams` are positive and descending."""
     require_fits("This path", (len(lams), problem.p), "Ask for fewer values of λ")
-    if problem.total == problem.residual or not problem.squares.any():
+    if problem.total == problem.residual or not np.count_nonzero(problem.squares):
         return Solutions(np.zeros((len(lams), problem.p)), np.zeros(len(lams)), True)
     is_global = True
     if q < 1:

@@ -1,0 +1,36 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from bayesreg.linalg.blas import cholesky_solve
+from bayesreg.linalg.factors import least_eigenvalue
+from bayesreg.linalg.vectors import add_rows
+from problems import SEEDS, regression
+
+
+@given(SEEDS, st.integers(1, 9))
+def test_solving_with_the_leading_block_of_a_factor(seed, size):
+    X, y = regression(30, 9, seed)
+    gram, x = X.T @ X, y[:size].copy()
+    cholesky_solve(np.ascontiguousarray(np.linalg.cholesky(gram).T[:size]), x)
+    assert_allclose(gram[:size, :size] @ x, y[:size], atol=1e-9)
+
+
+@given(SEEDS, st.integers(2, 5))
+def test_a_near_dependence_is_measured_in_any_units(seed, digits):
+    X, _ = regression(30, 6, seed)
+    X[:, 5] = X[:, 0] - X[:, 3] + 10.0**-digits * X[:, 5]
+    X *= np.logspace(-6, 6, 6)
+    squares = (X**2).sum(0)
+    exact = np.linalg.svd(X / squares**0.5, compute_uv=False)[-1] ** 2
+    estimate = least_eigenvalue(np.ascontiguousarray(np.linalg.qr(X, mode="r")), squares)
+    assert 0.999 < estimate / exact < 2
+
+
+@given(SEEDS, st.integers(0, 11), st.integers(0, 3))
+def test_adding_rows(seed, count, start):
+    rows, weights = regression(11, 8, seed)
+    x = np.ones(5)
+    add_rows(x, weights[:count], rows, start)
+    assert_allclose(x, 1 + weights[:count] @ rows[:count, start : start + 5], atol=1e-12)
