@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from bayesreg.arrays import EPS, Array
 from bayesreg.data.summary import Factor
 from bayesreg.limits import require_fits
+from bayesreg.linalg.eigen import Basis, eigen
 from bayesreg.linalg.factors import MIN_EIGENVALUE
 from bayesreg.threads import serial_blas
 
@@ -27,17 +28,17 @@ class Spectrum:
     values: Array
     projections: Array
     residual: float
-    known_left: Array | None
-    known_right: Array | None
+    known_left: Basis | None
+    known_right: Basis | None
 
     @cached_property
     def left(self) -> Array:
-        return self.design @ self.right / self.values if self.known_left is None else self.known_left
+        return self.design @ self.right / self.values if self.known_left is None else self.known_left.matrix
 
     @cached_property
     def right(self) -> Array:
         if self.known_right is not None:
-            return self.known_right
+            return self.known_right.matrix
         require_fits("The basis of this posterior", self.design.shape, "Use map() alone, or fewer columns")
         return ((self.left / self.values).T @ self.design).T
 
@@ -67,24 +68,26 @@ class Spectrum:
 @serial_blas
 def decompose(factor: Factor) -> Spectrum:
     """By a symmetric eigenproblem, which is several times faster, wherever that is accurate."""
-    design, used = factor.design, factor.squares > 0
-    if not used.any():
-        rows, p = design.shape
-        return Spectrum(design, np.zeros(0), np.zeros(0), factor.total, np.zeros((rows, 0)), np.zeros((p, 0)))
+    design, used = factor.design, factor.squares.nonzero()[0]
+    rows, p = design.shape
+    if not len(used):
+        left, right = Basis(np.zeros((rows, 0))), Basis(np.zeros((p, 0)))
+        return Spectrum(design, np.zeros(0), np.zeros(0), factor.total, left, right)
     if factor.gram is not None:
-        squares, vectors = np.linalg.eigh(factor.gram if used.all() else factor.gram[np.ix_(used, used)])
+        squares, basis = eigen(factor.gram if len(used) == p else factor.gram[np.ix_(used, used)])
         if squares[0] > MIN_EIGENVALUE * factor.squares.max():
-            values, right = np.sqrt(squares), _with_zero_rows(vectors, used)
-            return Spectrum(
-                design, values, factor.target @ design @ right / values, factor.residual, None, right
-            )
+            values, right = np.sqrt(squares), _with_zero_rows(basis, used, p)
+            projections = right.project(factor.target @ design) / values
+            return Spectrum(design, values, projections, factor.residual, None, right)
     elif factor.wide:
-        squares, vectors = np.linalg.eigh(factor.row_products)
+        squares, basis = eigen(factor.row_products)
         kept = squares > MIN_EIGENVALUE * squares[-1]
-        if kept.all() or _annihilates(vectors[:, ~kept], factor):
-            return _from_left(factor, np.sqrt(squares[kept]), vectors[:, kept], None)
-    left, values, right = _svd(np.asarray(design[:, np.flatnonzero(used)]), np.sqrt(factor.squares[used]))
-    return _from_left(factor, values, left, _with_zero_rows(right, used))
+        if kept.all():
+            return _from_left(factor, np.sqrt(squares), basis, None)
+        if _annihilates(basis.matrix[:, ~kept], factor):
+            return _from_left(factor, np.sqrt(squares[kept]), Basis(basis.matrix[:, kept]), None)
+    left, values, right = _svd(np.asarray(design[:, used]), np.sqrt(factor.squares[used]))
+    return _from_left(factor, values, left, _with_zero_rows(right, used, p))
 
 
 def _annihilates(vectors: Array, factor: Factor) -> bool:
@@ -92,21 +95,21 @@ def _annihilates(vectors: Array, factor: Factor) -> bool:
     return bool(((mixture @ factor.design) ** 2 <= 1e-26 * (mixture @ mixture) * factor.squares).all())
 
 
-def _with_zero_rows(vectors: Array, used: Array) -> Array:
-    if used.all():
-        return vectors
-    full = np.zeros((len(used), vectors.shape[1]))
-    full[used] = vectors
-    return full
+def _with_zero_rows(basis: Basis, used: Array, p: int) -> Basis:
+    if len(used) == p:
+        return basis
+    full = np.zeros((p, basis.matrix.shape[1]))
+    full[used] = basis.matrix
+    return Basis(full)
 
 
-def _from_left(factor: Factor, values: Array, left: Array, right: Array | None) -> Spectrum:
-    projections = factor.target @ left
-    missed = factor.target - left @ projections if len(values) < len(left) else np.zeros(0)
+def _from_left(factor: Factor, values: Array, left: Basis, right: Basis | None) -> Spectrum:
+    projections = left.project(factor.target)
+    missed = factor.target - left.matrix @ projections if len(values) < len(factor.target) else np.zeros(0)
     return Spectrum(factor.design, values, projections, factor.residual + float(missed @ missed), left, right)
 
 
-def _svd(matrix: Array, norms: Array) -> tuple[Array, Array, Array]:
+def _svd(matrix: Array, norms: Array) -> tuple[Basis, Array, Basis]:
     if norms.min() > 1e-4 * norms.max():
         left, values, right = np.linalg.svd(matrix, full_matrices=False)
         right, noise = right.T, values[0]
@@ -118,4 +121,4 @@ def _svd(matrix: Array, norms: Array) -> tuple[Array, Array, Array]:
         left, right = (right, left) if wide else (left, right)
         noise = np.linalg.norm(right * norms[:, None], axis=0)
     kept = values > 32 * EPS * noise
-    return left[:, kept], values[kept], right[:, kept]
+    return Basis(left[:, kept]), values[kept], Basis(right[:, kept])

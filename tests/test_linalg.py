@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from bayesreg.linalg.blas import cholesky_solve
+from bayesreg.linalg.eigen import eigen
 from bayesreg.linalg.factors import least_eigenvalue
 from bayesreg.linalg.vectors import add_rows
 from problems import SEEDS, regression
@@ -34,3 +36,14 @@ def test_adding_rows(seed, count, start):
     x = np.ones(5)
     add_rows(x, weights[:count], rows, start)
     assert_allclose(x, 1 + weights[:count] @ rows[:count, start : start + 5], atol=1e-12)
+
+
+@pytest.mark.parametrize("size", [1, 2, 31, 32, 150])
+def test_eigenvectors_and_projections_onto_them(size):
+    X, y = regression(200, size)
+    gram = X.T @ X
+    values, basis = eigen(gram)
+    assert_allclose(gram, X.T @ X, rtol=0)
+    assert_allclose(values, np.linalg.svd(X, compute_uv=False)[::-1] ** 2)
+    assert_allclose(basis.matrix * values @ basis.matrix.T, gram, atol=1e-8)
+    assert_allclose(basis.project(y[:size]), y[:size] @ basis.matrix, atol=1e-10)

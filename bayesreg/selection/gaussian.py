@@ -15,6 +15,7 @@ from bayesreg.problem import Problem
 
 _REACH = 42.0
 _GRID_STEP = 0.4
+_NUDGE = 1e-4
 
 
 class Diagonal(NamedTuple):
@@ -102,11 +103,20 @@ def _maximise(diagonal: Diagonal, beliefs: Beliefs) -> tuple[float, float, int]:
             best, highest, width = ratio, value, 1.25 * step
         ratio += step
     low, high = low - _REACH, high + _REACH
-    # Bisecting on the slope finds twice the digits that comparing values can.
-    while width > 3e-11:
-        width /= 2
-        rising = _profile(diagonal, beliefs, best + 1e-4)[0] > _profile(diagonal, beliefs, best - 1e-4)[0]
-        best += width if rising else -width
+    # Following the slope finds twice the digits that comparing values can: by bisection, then by Newton.
+    while width > 1e-7:
+        below, above = (
+            _profile(diagonal, beliefs, best - _NUDGE)[0],
+            _profile(diagonal, beliefs, best + _NUDGE)[0],
+        )
+        if width > 1e-3:
+            width /= 2
+            best += width if above > below else -width
+        else:
+            bend = 2 * _profile(diagonal, beliefs, best)[0] - above - below
+            if bend > 0.0:
+                best += min(max(_NUDGE * (above - below) / (2 * bend), -width), width)
+            width /= 100
     highest, noise = _profile(diagonal, beliefs, best)
     level = highest - 1e-7 - 1e-13 * abs(highest)
     end = (

@@ -1,0 +1,56 @@
+"""The symmetric eigenproblem, without its last stage until the eigenvectors themselves are wanted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayesreg.arrays import Array
+from bayesreg.threads import serial_blas
+
+_BLOCK = 32
+# Below this size the extra calls cost more than the stage that they put off.
+_MIN_DEFERRED = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Orthonormal columns: `rotation`, after the `reflectors` that made the matrix tridiagonal, if any."""
+
+    rotation: Array
+    reflectors: tuple[Array, Array] | None = None
+
+    def _reflect(self, columns: Array, transpose: str) -> Array:
+        if self.reflectors is None:
+            return columns
+        # LAPACK reflects in blocks only if given room, and for one column that does not pay.
+        room = 1 if columns.shape[1] == 1 else _BLOCK * columns.shape[1] + 65 * 64
+        packed, scales = self.reflectors
+        reflected = lapack.dormqr("L", transpose, packed[1:, :-1], scales, columns[1:], room)[0]
+        return np.vstack([columns[:1], reflected])
+
+    def project(self, vector: Array) -> Array:
+        """vector @ matrix"""
+        return self._reflect(vector[:, None], "T")[:, 0] @ self.rotation
+
+    @cached_property
+    @serial_blas
+    def matrix(self) -> Array:
+        return self._reflect(self.rotation, "N")
+
+
+def eigen(symmetric: Array) -> tuple[Array, Basis]:
+    """The eigenvalues, ascending, and the eigenvectors."""
+    if len(symmetric) < _MIN_DEFERRED:
+        values, vectors, failed = lapack.dsyevd(symmetric)
+        basis = Basis(vectors)
+    else:
+        packed, main, side, scales, _ = lapack.dsytrd(symmetric.T, lower=1, lwork=_BLOCK * len(symmetric))
+        values, vectors, failed = lapack.dstevd(main, side)
+        basis = Basis(vectors, (packed, scales))
+    if failed:
+        raise np.linalg.LinAlgError("the eigenvalues did not converge")
+    return values, basis
