@@ -12,7 +12,7 @@ from bayesreg.selection.propagation import Approximation, Sites, approximate
 
 # With this few parameters in use, or rows left over, the evidence is on its plateau.
 _NEGLIGIBLE = 1e-3
-_RESOLVED = 1e5
+_SETTLED = 0.05
 _MAX_STEPS = 60
 
 
@@ -41,9 +41,6 @@ def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: 
         used = problem.spectrum.effective_parameters(np.exp(2 * (peak.noise - peak.prior)))
         return Fit(peak, Sites.gaussian(problem.p), used)
     problem, free = problem.dense(), np.array([belief.free for belief in beliefs])
-    # This near a perfect fit the gradient for the noise is rounding error, and its best value is the same
-    # under every prior.
-    free[1] &= np.exp(start.noise) > _RESOLVED * problem.y_rounding
 
     def evaluate(point: Array, sites: Sites, accuracy: float) -> tuple[Approximation, Array, Array]:
         state = approximate(problem, q, point, sites, max(accuracy, tolerance))
@@ -91,12 +88,17 @@ def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> Fit:
 
 
 def evidence_along(problem: Problem, q: float, sites: Sites, points: Array) -> Array:
-    """The log evidence at each row of log sds, working outwards from the middle one, which `sites` fit."""
+    """The log evidence at each row of log sds, working outwards from the middle one, which `sites` fit.
+
+    It is NaN where the approximation does not settle, since it can then be far out in either direction.
+    """
     if q == 2 or not problem.squares.any():
         return np.array([gaussian_log_evidence(problem, Beliefs(*map(Belief, point))) for point in points])
-    problem, values, middle = problem.dense(), np.empty(len(points)), len(points) // 2
+    problem, values, middle = problem.dense(), np.full(len(points), np.nan), len(points) // 2
     for outwards in (range(middle, len(points)), range(middle - 1, -1, -1)):
         nearest = sites
         for i in outwards:
-            nearest, values[i], _, _ = approximate(problem, q, points[i], nearest, 1e-3)
+            state = approximate(problem, q, points[i], nearest, 1e-3)
+            if state.error < _SETTLED:
+                nearest, values[i] = state.sites, state.log_evidence
     return values

@@ -20,7 +20,10 @@ from bayesreg.selection.tilted import tilted_moments
 _MIN_SITE = 1e-4
 # Outside this range a cavity is as good as flat or as good as a point, and only rounding error changes.
 _CAVITY_RANGE = 1e-12, 1e7
+# The data may fix a direction this many times more tightly than the prior before it counts as a point.
+_SHARPEST = 1e5
 _MAX_SWEEPS = 60
+_DIVERGED = 1e6
 
 
 class Sites(NamedTuple):
@@ -35,13 +38,31 @@ class Sites(NamedTuple):
 class Approximation(NamedTuple):
     """`gradient` is that of `log_evidence` in the log sds of prior and noise.
 
-    `determined` is the share of each coefficient's precision that comes from the data.
+    `determined` is the share of each coefficient's precision that comes from the data. `error` is how far,
+    in sds, the marginals are from settled.
     """
 
     sites: Sites
     log_evidence: float
     gradient: Array
     determined: Array
+    error: float
+
+
+def _blunted(problem: Problem, ratio: float) -> tuple[Problem, float]:
+    """Near a perfect fit, a likelihood that is wider but as good as a point, and what the evidence must gain.
+
+    Otherwise the residuals, in noise sds, would be mostly rounding error.
+    """
+    limit = _SHARPEST * math.exp(ratio)
+    if problem.squares.sum() <= limit**2:
+        return problem, 0.0
+    spectrum = problem.spectrum
+    kept = np.minimum(limit / spectrum.values, 1)
+    design = spectrum.right.T * (spectrum.values * kept)[:, None]
+    return Problem(design, spectrum.projections * kept, spectrum.residual, dof=problem.dof), np.log(
+        kept
+    ).sum()
 
 
 def _marginals(
@@ -84,11 +105,15 @@ def _marginals(
 def approximate(
     problem: Problem, q: float, log_sds: Array, sites: Sites, tolerance: float, min_site: float = _MIN_SITE
 ) -> Approximation:
-    """Update all sites at once until no marginal mean or sd is off by `tolerance` sds."""
+    """Update all sites at once until no marginal mean or sd is off by `tolerance` sds.
+
+    For q < 1 the posterior can have several modes, and this may not settle. It then gives its best sweep.
+    """
     prior, noise = log_sds
-    scale = math.exp(log_sd_per_scale(q))
+    (problem, offset), scale = _blunted(problem, noise - prior), math.exp(log_sd_per_scale(q))
+    offset -= problem.dof * (noise + math.log(2 * math.pi) / 2)
     sites = sites._replace(precision=np.maximum(sites.precision, min_site))
-    damping, previous = 0.9 if q >= 1 else 0.6, np.inf
+    damping, previous, best = 0.9 if q >= 1 else 0.6, np.inf, None
     for _ in range(_MAX_SWEEPS):
         mean, determined, rss, log_det = _marginals(problem, sites, noise - prior, math.exp(noise))
         cavity = np.clip(sites.precision * determined / (1 - determined), *_CAVITY_RANGE)
@@ -102,7 +127,12 @@ def approximate(
         error = max(
             np.max(np.abs(move) * total**0.5), np.max(np.abs(precision - sites.precision) / total) / 2
         )
-        if error < tolerance:
+        if best is None or error < best.error:
+            corrections = log_mass + log_normaliser(q) - 0.5 * np.log1p(-cavity / total)
+            log_evidence = corrections.sum() - (log_det + rss) / 2 + offset
+            gradient = np.array([q * penalty.sum() - problem.p, rss + determined.sum() - problem.dof])
+            best = Approximation(sites, float(log_evidence), gradient, determined, error)
+        if not tolerance <= error < _DIVERGED:
             break
         if error > previous:
             damping = max(0.7 * damping, 0.15)
@@ -110,7 +140,5 @@ def approximate(
         sites = Sites(
             *(old + damping * (new - old) for old, new in zip(sites, (precision, shift), strict=True))
         )
-    corrections = log_mass + log_normaliser(q) - 0.5 * np.log1p(-cavity / total)
-    log_evidence = corrections.sum() - (log_det + rss) / 2 - problem.dof * (noise + math.log(2 * math.pi) / 2)
-    gradient = np.array([q * penalty.sum() - problem.p, rss + determined.sum() - problem.dof])
-    return Approximation(sites, float(log_evidence), gradient, determined)
+    assert best is not None
+    return best

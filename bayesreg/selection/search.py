@@ -91,7 +91,9 @@ def _evidence_curve(problem: Problem, q: float, fit: Any, lam: float, along_alph
     log_ratios = math.log(1e3) * steps * (0.4 + 0.6 * np.abs(steps))
     direction = [-1 / q, 0] if along_alpha else [0, 0.5]
     points = fit.peak[:2] + np.outer(log_ratios, direction)
-    return Curve(lam * np.exp(log_ratios), evidence_along(problem, q, fit.sites, points), None)
+    scores = evidence_along(problem, q, fit.sites, points)
+    known = np.isfinite(scores)
+    return Curve(lam * np.exp(log_ratios[known]), scores[known], None)
 
 
 @serial_blas

@@ -8,6 +8,7 @@ from sklearn.linear_model import Lasso, Ridge
 
 import bayesreg as br
 from bayesreg import plots
+from problems import by_quadrature, two_features
 
 X, y = br.datasets.diabetes()
 SDS = X.std(ddof=0).to_numpy()
@@ -83,6 +84,13 @@ def test_the_mean_path_of_precise_data_is_right_to_within_the_line():
     model = br.Model([[1.0]], [20.0], br.Laplace(), beta=3, intercept=False)
     lams, means = points(plots.mean_path(model, [1, 5, 20]), "x0").T
     np.testing.assert_allclose(means, 20 - lams / 2, atol=0.1)
+
+
+def test_the_mean_path_above_q_two_matches_quadrature():
+    X, y = two_features()
+    ((_, mean),) = points(plots.mean_path(br.Model(X, y, br.Lq(4, 1), 2), [10]), "x0")
+    truth = by_quadrature(X, y, 4, 20, 2)
+    assert mean == pytest.approx(truth.mean[0], abs=0.1 * truth.sd[0])
 
 
 def test_the_laplace_mean_path_matches_quadrature_and_keeps_the_colours():

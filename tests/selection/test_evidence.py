@@ -105,6 +105,41 @@ def test_fit_prior_finds_the_maximum_of_the_quadrature(q, tolerance):
     assert fitted.search.lams[fitted.search.scores.argmax()] == pytest.approx(fitted.lam)
 
 
+@pytest.mark.parametrize("q", [0.5, 1, 4])
+@pytest.mark.parametrize("noise", [1e-7, 1e-12])
+def test_near_a_perfect_fit_the_evidence_is_the_prior_density_of_the_truth(q, noise):
+    X, rng = regression(60, 30)[0], np.random.default_rng(1)
+    coef = rng.uniform(1, 3, 30)
+    fitted = br.Model(X, X @ coef + noise * rng.standard_normal(60), br.Lq(q)).fit_prior()
+    assert fitted.alpha == pytest.approx(60 / q / np.sum(coef**q), rel=1e-3)
+    assert fitted.beta**-0.5 == pytest.approx(noise, rel=0.3)
+    search = fitted.search
+    densities = [
+        stats.gennorm(q, scale=(2 / a) ** (1 / q)).logpdf(coef).sum() for a in search.lams * fitted.beta
+    ]
+    # A decade of λ each way. Far beyond that the coefficients lie within the blur at the cusp of q < 1.
+    assert_allclose((search.scores - search.scores[20])[12:29], (densities - densities[20])[12:29], atol=0.02)
+
+
+@given(SEEDS, st.sampled_from([1, 1.5, 4]), st.integers(-14, -4), st.integers(-13, -4))
+def test_nearly_identical_columns_with_almost_no_noise(seed, q, difference, noise):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((40, 8))[:, np.arange(20) % 8] + 10.0**difference * rng.standard_normal((40, 20))
+    fitted = br.Model(X, X[:, :4].sum(1) + 10.0**noise * rng.standard_normal(40), br.Lq(q)).fit_prior()
+    assert 0.1 < fitted.prior.sd < 1
+    assert fitted.search.lams[fitted.search.scores.argmax()] == pytest.approx(fitted.lam)
+
+
+@given(SEEDS, st.integers(3, 9))
+def test_below_one_the_evidence_curve_has_no_false_peak(seed, degree):
+    rng = np.random.default_rng(seed)
+    x = rng.random(25)
+    y = np.sin(6 * x) + 0.2 * rng.standard_normal(25)
+    search = br.Model(x[:, None] ** np.arange(1, degree + 1), y, br.Lq(0.5)).fit_prior().search
+    assert np.isfinite(search.scores).all()
+    assert abs(np.log(search.lams[search.scores.argmax()] / search.lam)) < 0.5
+
+
 def test_a_gamma_hyperprior_takes_part_in_the_fit():
     X, y = regression(15, 20)
 
