@@ -30,8 +30,8 @@ def _exponent(text: str) -> float:
 
 def _separator(text: str) -> str:
     separator = "\t" if text in ("tab", "\\t") else text
-    if len(separator) != 1:
-        raise argparse.ArgumentTypeError(f"use one character, or tab, not {text!r}")
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise argparse.ArgumentTypeError(f"use one ASCII character, or tab, not {text!r}")
     return separator
 
 
@@ -80,7 +80,8 @@ def _prepare_plot(path: Path) -> None:
     """Checked before the work starts, so that none of it is wasted."""
     from matplotlib.backend_bases import FigureCanvasBase
 
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+    # PGF needs TeX.
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes().keys() - {"pgf"}:
         raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg, not {str(path)!r}")
     if not path.parent.is_dir():
         raise ValueError(f"--plot: there is no folder {str(path.parent)!r}")

@@ -52,7 +52,9 @@ def _rule(name: str) -> _Rule:
 class Equivalents(Reportable, Mapping[str, float]):
     """Each library's setting that gives the same MAP, by a name such as ``"sklearn.Lasso"``."""
 
-    def __init__(self, prior: Lq, lam: float, n: float, y_sd: float, standardize: bool) -> None:
+    def __init__(
+        self, prior: Lq, lam: float, n: float, y_sd: float, intercept: bool, standardize: bool
+    ) -> None:
         if prior.q not in (1, 2):
             raise NoEquivalent(f"these libraries have no penalty with q = {prior.q:g}, only q = 1 and q = 2")
         factors = set(np.ravel(prior.factors))
@@ -60,7 +62,8 @@ class Equivalents(Reportable, Mapping[str, float]):
             raise NoEquivalent(
                 "a prior with a mean, or with unequal factors, has no equivalent single setting"
             )
-        self._q, self._lam, self._standardize = prior.q, lam * float(factors.pop()), standardize
+        self._q, self._lam = prior.q, lam * float(factors.pop())
+        self._intercept, self._standardize = intercept, standardize
         self._values = {
             name: self._lam * rule.per_lam(n, y_sd) for name, rule in _RULES.items() if rule.q == prior.q
         }
@@ -81,9 +84,12 @@ class Equivalents(Reportable, Mapping[str, float]):
     def _report(self) -> Report:
         lines = [f"{name}: {_RULES[name].usage.format(f'{value:.6g}')}" for name, value in self.items()]
         if self._standardize:
-            lines.append("First divide each column by its population sd, as StandardScaler and glmnet do.")
+            scaler = "StandardScaler" if self._intercept else "StandardScaler(with_mean=False)"
+            lines.append(f"First divide each column by its population sd, as {scaler} and glmnet do.")
         else:
             lines.append("On the columns as they are: give glmnet standardize=FALSE.")
+        if not self._intercept:
+            lines.append("Without an intercept: fit_intercept=False, intercept=FALSE, or no bias.")
         return Report(f"The same MAP elsewhere, for lam = {self._lam:.6g}", lines)
 
 

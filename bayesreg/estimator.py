@@ -90,6 +90,10 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
             y = column_or_1d(y, warn=True)
         prior = Gaussian() if self.prior is None else self.prior
         if earlier is not None:
+            if (earlier.intercept, earlier.standardize) != (self.intercept, self.standardize):
+                raise ValueError(
+                    "intercept and standardize cannot change between calls of partial_fit: use fit"
+                )
             return earlier.update(X, y, weights).replace(prior=prior, beta=self.beta)
         return Model(
             X, y, prior, self.beta, intercept=self.intercept, standardize=self.standardize, weights=weights

@@ -21,7 +21,7 @@ from bayesreg.results.comparison import Comparison
 from bayesreg.results.exact import Exact
 from bayesreg.results.point import MAP, Path
 from bayesreg.results.posterior import Posterior
-from bayesreg.selection.search import PERFECT_FIT, Search, by_evidence, by_validation
+from bayesreg.selection.search import Search, by_evidence, by_validation, perfect_fit_notes
 from bayesreg.solvers.solve import checked_lams, default_lams, solve
 from bayesreg.text import Report, Reportable, listing
 from bayesreg.threads import serial_blas
@@ -81,6 +81,8 @@ class Model(Reportable):
                 )
         beta = checked_precision("beta", beta)
         vars(self).update(prior=prior, beta=beta, search=search, _summary=summary, _source=source)
+        if self.alpha and self.lam in (0, np.inf):
+            raise ValueError(f"lam = alpha/beta = {self.alpha:g}/{beta:g} is beyond the range of a float")
         return self
 
     def _with(
@@ -178,7 +180,7 @@ class Model(Reportable):
         """A model in which α and β are numbers, with the record of the choice in ``search``.
 
         ``by="cv"`` is exact leave-one-out under a Gaussian prior, and else 10-fold. ``folds`` gives
-        another number of folds, or a label for each row.
+        another number of folds, or a label for each row. If nothing is unknown, it is this model.
         """
         if by not in ("evidence", "cv"):
             raise ValueError(f"by must be 'evidence' or 'cv', not {by!r}")
@@ -259,7 +261,7 @@ class Model(Reportable):
             np.array(run.precisions[..., i]) if belief.free else np.full(run.intercept.shape, _number(given))
             for i, (belief, given) in enumerate(zip(beliefs, (self.alpha, self.beta), strict=True))
         )
-        notes = (PERFECT_FIT,) if self.beta is None and problem.perfect_fit else ()
+        notes = perfect_fit_notes(problem, self.beta)
         extras = method, notes, self.beta, run.stats, run.figures, self._source
         posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
         if not posterior.diagnostics.converged:
@@ -306,7 +308,12 @@ class Model(Reportable):
         """The settings that give this MAP in scikit-learn, glmnet, PyTorch and Keras."""
         model: Any = self.fit_prior()
         return Equivalents(
-            model.prior, model.lam, self.n, (self._factor.total / self.n) ** 0.5, self.standardize
+            model.prior,
+            model.lam,
+            self.n,
+            (self._factor.total / self.n) ** 0.5,
+            self.intercept,
+            self.standardize,
         )
 
     def _report(self) -> Report:

@@ -48,9 +48,17 @@ class Problem(Factor):
         return len(self.spectrum.values), self.spectrum.residual
 
     @property
+    def _rows_to_spare(self) -> bool:
+        return self.dof - self._least_squares[0] > 1 - 1e-6
+
+    @property
     def _rounding_rss(self) -> float:
-        rank = self._least_squares[0]
-        return self.dof * self.y_rounding**2 if self.dof - rank > 1e-9 * self.dof else 0.0
+        return self.dof * self.y_rounding**2 * self._rows_to_spare
+
+    @property
+    def determined(self) -> bool:
+        """Whether the data alone fix every coefficient."""
+        return self._least_squares[0] == self.p
 
     @property
     def perfect_fit(self) -> bool:
@@ -63,19 +71,18 @@ class Problem(Factor):
         """The same problem, safe at any noise level.
 
         After a perfect fit the posterior of the noise would be improper, so the residual is raised to the
-        rounding error of y. Nearly dependent rows are rotated apart, and dependent ones removed.
+        rounding error of y. With no rows to spare a tiny residual is only our own rounding, which would pass
+        for a measurement of the noise, so it goes. Nearly dependent rows are rotated apart, and dependent
+        ones removed.
         """
-        rank, residual = self._least_squares
+        rank, found = self._least_squares
+        spurious = not self._rows_to_spare and found < EPS * self.total
+        residual = 0.0 if spurious else max(found, self._rounding_rss)
         deficient = self.gram is None and rank < min(self.design.shape)
-        if (deficient and self.perfect_fit) or (self.wide and (deficient or self.spectrum.ill_conditioned)):
-            spectrum = self.spectrum
-            design = spectrum.left.T @ self.design
-            return replace(
-                self, design=design, target=spectrum.projections, residual=max(residual, self._rounding_rss)
-            )
-        if self.perfect_fit:
-            return replace(self, residual=self._rounding_rss)
-        return self
+        if (deficient and residual != found) or (self.wide and (deficient or self.spectrum.ill_conditioned)):
+            design = self.spectrum.left.T @ self.design
+            return replace(self, design=design, target=self.spectrum.projections, residual=residual)
+        return self if residual == found else replace(self, residual=residual)
 
 
 @dataclass(frozen=True, eq=False)

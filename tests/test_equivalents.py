@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sklearn.linear_model import Lasso, Ridge
+from sklearn.preprocessing import StandardScaler
 
 import bayesreg as br
 from problems import regression
@@ -56,3 +57,12 @@ def test_each_librarys_objective_has_the_same_minimum(key, q, loss_share, penalt
 def test_conversions_that_do_not_exist_are_refused(prior, key, cause):
     with pytest.raises(ValueError, match=cause):
         br.Model(X, y, prior, 1).equivalents()[key]
+
+
+def test_the_advice_for_scaling_without_an_intercept_gives_the_same_map():
+    model = br.Model(X, y, br.Laplace(9), 4, intercept=False, standardize=True)
+    assert "StandardScaler(with_mean=False)" in repr(model.equivalents())
+    assert "fit_intercept=False" in repr(model.equivalents())
+    scaled = StandardScaler(with_mean=False).fit_transform(X)
+    peer = Lasso(model.equivalents()["sklearn.Lasso"], fit_intercept=False, tol=1e-13).fit(scaled, y)
+    assert_allclose(model.map().predict(X), peer.predict(scaled), atol=1e-8)

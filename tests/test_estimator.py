@@ -60,3 +60,9 @@ def test_a_misaligned_target_is_refused():
     X, y = regression()
     with pytest.raises(ValueError, match="index"):
         br.BayesRegressor().fit(named(X), pd.Series(y)[::-1])
+
+
+def test_partial_fit_refuses_a_change_that_it_would_ignore():
+    estimator = br.BayesRegressor().partial_fit(*regression())
+    with pytest.raises(ValueError, match="standardize cannot change"):
+        estimator.set_params(standardize=True).partial_fit(*regression())

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import pandas as pd
 
 from bayesreg.text import listing
 
+_UNCLOSED = "a quotation mark is opened and never closed"
 _TRUTH = {"true": "1", "false": "0"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 
@@ -42,20 +44,25 @@ def _text(path: Path, encoding: str) -> str:
 def _header(text: str, separator: str | None, target: str) -> tuple[list[str], str, int]:
     """The column names, the separator, and the number of lines up to the end of the header."""
     found = re.search(r'^.*[^\s,;"].*$', text, re.MULTILINE)
-    line, blank = (found.group(), text.count("\n", 0, found.start())) if found else ("", 0)
-    advice = f"line {blank + 1} must be the header, with the column {target!r}"
-    remedy = "Remove any title above the header, or check --target and --sep"
-    try:
-        separator = separator or csv.Sniffer().sniff(line, delimiters=",;\t").delimiter
-    except csv.Error:
-        raise ValueError(f"{advice}, but has no comma, semicolon or tab: {line!r:.60}. {remedy}") from None
-    reader = csv.reader(
-        io.StringIO(text[found.start() if found else 0 :]), delimiter=separator, skipinitialspace=True
+    start = found.start() if found else 0
+    lines, blank, splits = io.StringIO(text), text.count("\n", 0, start), []
+    for candidate in separator or ",;\t":
+        lines.seek(start)
+        reader = csv.reader(lines, delimiter=candidate, skipinitialspace=True)
+        with suppress(csv.Error):
+            names = [name.strip() or f"Unnamed: {j}" for j, name in enumerate(next(reader))]
+            splits.append((names, candidate, blank + reader.line_num))
+    # A name may contain one of the other separators, so the right one is that which sets the target apart.
+    best = max(splits, key=lambda split: (target in split[0], len(split[0])), default=None)
+    if best and target in best[0]:
+        return best
+    if found and found.group().count('"') % 2:
+        raise ValueError(f"line {blank + 1}: {_UNCLOSED}")
+    raise ValueError(
+        f"line {blank + 1} must be the header, with the column {target!r}, but has "
+        f"{listing(best[0] if best else [], 20)}. "
+        "Remove any title above the header, or check --target and --sep"
     )
-    names = [name.strip() or f"Unnamed: {j}" for j, name in enumerate(next(reader))]
-    if target not in names:
-        raise ValueError(f"{advice}, but has {listing(names, 20)}. {remedy}")
-    return names, separator, blank + reader.line_num
 
 
 def _cells(text: str, width: int, skip: int, **options: Any) -> pd.DataFrame:
@@ -77,7 +84,7 @@ def _cells(text: str, width: int, skip: int, **options: Any) -> pd.DataFrame:
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         found = re.search(r"line (\d+)", str(error))
         if "EOF" in str(error):
-            raise ValueError("a quotation mark is opened and never closed") from None
+            raise ValueError(_UNCLOSED) from None
         raise ValueError(_overlong(skip + (int(found.group(1)) if found else 1), width)) from None
     cells.index += skip + 1
     if (extra := cells.pop(width).notna()).any():
@@ -116,11 +123,20 @@ def _numbers(cells: pd.Series, name: str, decimal: str, droppable: bool) -> pd.S
     return numbers
 
 
-def _refuse_grouped_thousands(cells: pd.DataFrame, names: Sequence[str]) -> None:
-    """Semicolon files come from locales in which 1.234 is a thousand and more."""
-    dotted = cells.stack().dropna().str.strip()
-    dotted = dotted[dotted.str.contains(".", regex=False)]
-    if len(dotted) and dotted.str.fullmatch(_GROUPED).all():
+def _could_be_thousands(numbers: pd.Series) -> bool:
+    fractional = numbers[numbers % 1 != 0]
+    return bool(fractional.abs().between(1, 1000).all() and (fractional.round(3) == fractional).all())
+
+
+def _refuse_grouped_thousands(cells: pd.DataFrame, names: Sequence[str], separator: str) -> None:
+    """Semicolon files come from locales in which 1.234 is a thousand and more.
+
+    Others may, but we doubt them only where a column also has numbers with no point.
+    """
+    words = cells.stack().dropna().str.strip()
+    has_point = words.str.contains(".", regex=False)
+    dotted, mixed = words[has_point], (has_point.groupby(level=1).nunique() > 1).any()
+    if len(dotted) and (separator == ";" or mixed) and dotted.str.fullmatch(_GROUPED).all():
         line, column = dotted.index[0]
         raise ValueError(
             f"line {line}, column {names[column]!r} has {dotted.iloc[0]!r}. If '.' is the decimal mark, "
@@ -154,12 +170,10 @@ def read_table(
             )
         columns[name] = _numbers(cells[j][~empty], name, decimal or ".", name != target)
         used.append(j)
-    if (
-        separator == ";"
-        and decimal is None
-        and not re.search(r"\.(?!\d{3}(?!\d))\d", text.split("\n", skip)[-1])
-    ):
-        _refuse_grouped_thousands(_cells(text, len(names), skip, sep=separator, dtype=str)[used], names)
+    doubtful = separator != "," and decimal is None and re.search(r"\.\d{3}", text)
+    if doubtful and all(map(_could_be_thousands, columns.values())):
+        words = _cells(text, len(names), skip, sep=separator, dtype=str)[used]
+        _refuse_grouped_thousands(words, names, separator)
     y = columns.pop(target)
     if not columns:
         raise ValueError(f"it has no column besides {target!r} to predict from")

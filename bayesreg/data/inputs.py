@@ -204,8 +204,26 @@ def require_width(columns: Columns, expected: Columns | None) -> None:
         raise ValueError(f"X has {columns.count} columns, but the model has {expected.count} features")
 
 
-def read_vector(data: Any, name: str, rows: int, index: Any = None) -> Array:
-    """A private float64 copy of y or the weights, checked against the length and index of X."""
+def index_of(data: Any) -> Any:
+    """The index of a pandas series or one-column frame, else None."""
+    if data is None or (series := _as_series(data)) is None:
+        return None
+    import narwhals as nw
+
+    return nw.maybe_get_index(series)
+
+
+def require_same_index(data: Any, name: str, index: Any, owner: str) -> None:
+    # Aligning would be a guess too: after reset_index on one side, the labels match and the rows do not.
+    if index is not None and (own := index_of(data)) is not None and not own.equals(index):
+        raise ValueError(
+            f"the index of {name} differs from the index of {owner}. Pass {name}.loc[{owner}.index] to pair "
+            f"rows by label, or {name}.to_numpy() to pair them by position."
+        )
+
+
+def read_vector(data: Any, name: str, rows: int, index: Any, owner: str) -> Array:
+    """A private float64 copy of y or the weights, checked against the length of X and the owner's index."""
     if is_dask(data):
         data = data.compute()
     series = _as_series(data)
@@ -216,16 +234,7 @@ def read_vector(data: Any, name: str, rows: int, index: Any = None) -> Array:
         raise ValueError(f"{name} must have one number for each row, not shape {values.shape}")
     if len(values) != rows:
         raise ValueError(f"X has {rows} rows, but {name} has {len(values)}")
-    if series is not None and index is not None:
-        import narwhals as nw
-
-        own_index = nw.maybe_get_index(series)
-        # Aligning would be a guess too: after reset_index on one side, the labels match and the rows do not.
-        if own_index is not None and not own_index.equals(index):
-            raise ValueError(
-                f"the index of {name} differs from the index of X. Pass {name}.loc[X.index] to pair rows "
-                f"by label, or {name}.to_numpy() to pair them by position."
-            )
+    require_same_index(data, name, index, owner)
     values = values.astype(float)
     if not np.isfinite(values).all():
         bad = np.flatnonzero(~np.isfinite(values))

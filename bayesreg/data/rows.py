@@ -8,28 +8,33 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Array
-from bayesreg.data.inputs import Columns, Features, read_features, read_vector
+from bayesreg.data.inputs import Columns, Features, index_of, read_features, read_vector
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """y and the weights are private copies. The features may be the user's own memory."""
+    """y and the weights are private copies. The features may be the user's own memory.
+
+    `pairing` is the pandas index, if any, that other values for these rows must share, and whose it is.
+    """
 
     features: Features
     y: Array
     weights: Array | None
+    pairing: tuple[Any, str] = None, "X"
 
     @classmethod
     def read(cls, X: Any, y: Any, weights: Any = None, expected: Columns | None = None) -> Rows:
         features = read_features(X, expected)
         count = features.values.shape[0]
-        y = read_vector(y, "y", count, features.index)
+        values = read_vector(y, "y", count, features.index, "X")
+        pairing = (index_of(y), "y") if features.index is None else (features.index, "X")
         if weights is not None:
-            weights = read_vector(weights, "weights", count, features.index)
+            weights = read_vector(weights, "weights", count, *pairing)
             if (weights < 0).any():
                 row = np.argmax(weights < 0)
                 raise ValueError(f"weights must be at least 0, but row {row} has {weights[row]:g}")
-        return cls(features, y, weights)
+        return cls(features, values, weights, pairing)
 
     @property
     def X(self) -> Any:

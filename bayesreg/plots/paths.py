@@ -51,6 +51,8 @@ def mean_path(
 
 def search(result: Search, ax: Axes | None = None) -> Axes:
     """Draw the log evidence or the cross-validation error along λ, and mark the chosen λ."""
+    if result is None or result.lam == 0:
+        raise ValueError("there is no search along λ to draw: call fit_prior() on a model with λ unknown")
     ax = style.axes_or_new(ax)
     by_evidence = result.by == "evidence"
     score = "Log evidence" if by_evidence else "Validation error"

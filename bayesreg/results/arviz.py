@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
 
 DRAW_AXES = ("chain", "draw")
+# ArviZ fits the top fifth of the weights, and needs five of them.
+_MIN_LOO_DRAWS = 25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,6 +113,8 @@ def _log_sum_exp(terms: Array) -> Array:
 
 def loo(posterior: Posterior) -> Loo:
     rows, draws = rows_of(posterior._source, "loo()"), posterior.beta.size
+    if draws < _MIN_LOO_DRAWS:
+        raise ValueError(f"loo() needs at least {_MIN_LOO_DRAWS} draws in all, and there are {draws}")
     weights = rows.frequencies
     efficiency = min(float(posterior._figures[: len(posterior.names), 0].mean()) / draws, 1.0)
 

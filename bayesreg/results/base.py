@@ -26,6 +26,11 @@ class Result(Reportable):
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays come out of a pickle writeable.
+        vars(self).update(state)
+        Result.__post_init__(self)
+
     @property
     def names(self) -> tuple[str, ...]:
         """The features, in the order of the coefficients."""

@@ -119,10 +119,9 @@ def _maximise(diagonal: Diagonal, beliefs: Beliefs) -> tuple[float, float, int]:
             width /= 100
     highest, noise = _profile(diagonal, beliefs, best)
     level = highest - 1e-7 - 1e-13 * abs(highest)
-    end = (
-        1 if _profile(diagonal, beliefs, high)[0] > level else -(_profile(diagonal, beliefs, low)[0] > level)
-    )
-    return best, noise, end
+    if best > high or _profile(diagonal, beliefs, high)[0] > level:
+        return best, noise, 1
+    return best, noise, -(best < low or _profile(diagonal, beliefs, low)[0] > level)
 
 
 def gaussian_peak(problem: Problem, beliefs: Beliefs) -> Peak:

@@ -26,8 +26,10 @@ class Fit(NamedTuple):
 def _runaway(problem: Problem, beliefs: Beliefs, state: Approximation) -> str:
     """The unknown under no hyperprior that is heading for infinity."""
     used = state.determined.sum()
+    # Weights can raise the degrees of freedom above the number of rows that there are to fit.
+    rows = problem.dof if problem.residual else min(problem.dof, len(problem.target))
     for name, belief, left, slope in zip(
-        ("alpha", "beta"), beliefs, (used, problem.dof - used), state.gradient, strict=True
+        ("alpha", "beta"), beliefs, (used, rows - used), state.gradient, strict=True
     ):
         if belief.free and not belief.shape and left < _NEGLIGIBLE and slope < 1e-9:
             return name

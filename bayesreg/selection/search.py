@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg.arrays import Array, frozen
 from bayesreg.data.source import Source, require_unchanged, rows_of
 from bayesreg.data.summary import Summary, merge
 from bayesreg.errors import warn_unconverged
@@ -26,7 +26,6 @@ from bayesreg.threads import serial_blas
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PERFECT_FIT = "The fit is perfect, so the noise sd is the rounding error of y."
 _RUNAWAY = {
     "alpha": "The evidence has no finite maximum: y looks like pure noise. The default hyperprior set alpha.",
     "beta": "The evidence has no finite maximum: the noise could be zero. The default hyperprior set beta.",
@@ -56,17 +55,17 @@ class Search(Reportable):
     @property
     def lams(self) -> Array:
         """The descending λ of the curve."""
-        return self._curve.lams
+        return frozen(self._curve.lams)
 
     @property
     def scores(self) -> Array:
         """The log evidence, or the mean squared error of held-out rows, at each of ``lams``."""
-        return self._curve.scores
+        return frozen(self._curve.scores)
 
     @property
     def errors(self) -> Array | None:
         """The standard errors of cross-validation scores."""
-        return self._curve.errors
+        return None if self._curve.errors is None else frozen(self._curve.errors)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the curve, with the chosen λ marked."""
@@ -77,6 +76,18 @@ class Search(Reportable):
     def _report(self) -> Report:
         line = f"alpha = {self.alpha:.4g}, beta = {self.beta:.4g}, lam = {self.lam:.4g}"
         return Report(f"Search by {self.by}", [line, *self.notes])
+
+
+def perfect_fit_notes(problem: Problem, beta: Precision) -> tuple[str, ...]:
+    if beta is not None or not problem.perfect_fit:
+        return ()
+    copies = (
+        " Repeated rows, or weights above 1, always give this when there are enough features to fit every "
+        "row: if that is the cause, give beta, or use fit_prior('cv', folds=...) with copies in one fold."
+    )
+    return (
+        "The fit is perfect, so the noise sd is the rounding error of y." + copies * (not problem.determined),
+    )
 
 
 def _fitted_note(by: str, alpha: Precision, beta: Precision, used: float) -> str:
@@ -110,8 +121,7 @@ def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -
     notes = [_fitted_note("evidence", alpha, beta, used)]
     if fit.peak.runaway:
         notes.append(_RUNAWAY[fit.peak.runaway])
-    if problem.perfect_fit and beta is None:
-        notes.append(PERFECT_FIT)
+    notes += perfect_fit_notes(problem, beta)
     if not isinstance(alpha, float):
         alpha = float(strength(fit.peak.prior, q)) if problem.p else 0.0
     if not isinstance(beta, float):

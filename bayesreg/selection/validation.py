@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from bayesreg.arrays import Array
-from bayesreg.data.inputs import dense_rows
+from bayesreg.data.inputs import dense_rows, require_same_index
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge
@@ -63,7 +63,12 @@ def fold_summaries(rows: Rows, folds: Any) -> list[Summary]:
     if np.ndim(folds) == 0:
         labels = np.random.default_rng(0).permutation(len(used)) % whole("folds", folds, 2)
     elif np.shape(folds) == (len(rows),):
-        labels = np.unique(np.asarray(folds)[used], return_inverse=True)[1]
+        import pandas as pd
+
+        require_same_index(folds, "folds", *rows.pairing)
+        labels = pd.factorize(np.asarray(folds, dtype=object)[used])[0]
+        if (labels < 0).any():
+            raise ValueError(f"folds has no label for row {used[np.argmin(labels)]}")
     else:
         raise ValueError(f"folds must be a number, or one label for each of the {len(rows)} rows")
     members = [used[labels == label] for label in range(labels.max() + 1)]
@@ -83,7 +88,11 @@ def k_fold(
     # Ten folds are worth keeping for a second grid; one for each row could fill the memory.
     @lru_cache(maxsize=10)
     def training(k: int) -> tuple[Problem, Coordinates]:
-        return standard_form(cast(Summary, merge(*folds[:k], *folds[k + 1 :])))
+        others = cast(Summary, merge(*folds[:k], *folds[k + 1 :]))
+        try:
+            return standard_form(others)
+        except ValueError as error:
+            raise ValueError(f"with one fold of the rows held out, {error}") from None
 
     def held_out_error(lams: Array, k: int) -> Array:
         (problem, coordinates), test = training(k), folds[k]

@@ -52,6 +52,8 @@ def test_truth_values_are_numbers_and_empty_rows_are_counted(tmp_path):
         ("a;y\n1,5;2\n", "line 2, column 'a' .* --decimal ','"),
         ("a;y\n1.500;2\n", "groups thousands"),
         ('a,y\n"1,500",2\n', "groups thousands"),
+        ("a\ty\n1.200\t2\n950\t3\n", "groups thousands"),
+        pytest.param('a,"b,y\n' + "1,2,3\n" * 30_000, "line 1: a quotation mark", id="a long open quotation"),
         ("a,y\n1,2\n\n,3\n", "line 4, column 'a' is empty"),
         ("a,b,y\n1,2,3\n1,2\n", "line 3, column 'y' is empty"),
         ("a,y\n1,2\nNA,3\n", "line 3, column 'a' has 'NA'"),
@@ -75,3 +77,19 @@ def test_anything_doubtful_is_named(tmp_path, content, message):
 def test_a_point_is_not_read_as_a_decimal_comma(tmp_path):
     with pytest.raises(ValueError, match=r"1\.500"):
         read(tmp_path, "a;y\n1.500;2,5\n", decimal=",")
+
+
+def test_points_in_a_dropped_column_do_not_vouch_for_the_rest(tmp_path):
+    with pytest.raises(ValueError, match=r"line 2, column 'price' .* groups thousands"):
+        read(tmp_path, "date;price;y\n01.02.2020;1.200;12\n02.02.2020;950;9\n", drop=["date"])
+
+
+@pytest.mark.parametrize("content", ["a\ty\n1.250\t2\n7.000\t3\n", "a;y\n1.250;2.5\n7;3\n"])
+def test_three_decimals_are_not_always_doubted(tmp_path, content):
+    assert list(read(tmp_path, content).X["a"]) == [1.25, 7]
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_names_may_hold_other_separators_and_line_breaks(tmp_path, separator):
+    X, y, _ = read(tmp_path, '"a\n(kg)";Height, cm, net;y\n1;2;3\n'.replace(";", separator))
+    assert (X.to_dict("list"), list(y)) == ({"a\n(kg)": [1], "Height, cm, net": [2]}, [3])

@@ -166,3 +166,9 @@ def test_narrowing_follows_the_conjugate_update():
     )
     with pytest.raises(ValueError, match="same features"):
         plots.narrowing([*models, LASSO])
+
+
+@pytest.mark.parametrize("model", [LASSO, LASSO.replace(prior=br.Gaussian(0), beta=None)])
+def test_a_search_that_never_moved_lambda_is_refused(model):
+    with pytest.raises(ValueError, match="no search"):
+        plots.search(model.fit_prior().search)

@@ -1,3 +1,5 @@
+import pickle
+
 import arviz as az
 import numpy as np
 import pytest
@@ -95,3 +97,17 @@ def test_arviz_gets_named_copies_and_nothing_per_row(fitted):
     assert_array_equal(data.posterior["beta"], posterior.beta)
     assert not np.shares_memory(data.posterior["coef"].values, posterior.coef)
     assert not hasattr(data, "log_likelihood")
+
+
+def test_arrays_are_read_only_after_a_pickle_and_in_a_search():
+    fitted = br.Model(*regression(), br.Laplace()).fit_prior("cv")
+    arrays = pickle.loads(pickle.dumps(fitted.map())).coef, fitted.search.lams, fitted.search.errors
+    assert not any(array.flags.writeable for array in arrays)
+
+
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
+def test_loo_says_how_many_draws_it_needs():
+    model = br.Model(*regression(), br.Laplace())
+    assert np.isfinite(model.sample(25, 1, method="gibbs", seed=0).loo().elpd)
+    with pytest.raises(ValueError, match="at least 25 draws"):
+        model.sample(12, 2, method="gibbs", seed=0).loo()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate, sparse, stats
 from scipy.optimize import minimize
 
 import bayesreg as br
@@ -199,3 +199,27 @@ def test_degenerate_designs_give_finite_answers(seed, q, standardize):
         fit = br.Model(X, y, br.Lq(q), standardize=standardize).map()
         assert 0 < fit.lam < np.inf
         assert np.var(y - fit.predict(X)) <= np.var(y) * (1 + 1e-9)
+
+
+@given(SEEDS, st.integers(4, 30), st.booleans(), st.booleans(), st.sampled_from([0, 0, 25]))
+def test_with_no_rows_to_spare_every_route_gives_one_fit(seed, p, intercept, flat, extra):
+    X, y = regression(p + intercept, p + extra, seed)
+    prior = br.Gaussian(factors=np.arange(p + extra) >= flat)
+    models = [
+        br.Model(*data, prior, intercept=intercept) for data in [(X, y), (sparse.csr_array(X[::-1]), y[::-1])]
+    ]
+    models.append(br.Model(X[:2], y[:2], prior, intercept=intercept).update(X[2:], y[2:]))
+    fits = [model.fit_prior() for model in models]
+    assert len({fit.notes for fit in fits}) == 1
+    assert_allclose([fit.beta for fit in fits], fits[0].beta, rtol=1e-4)
+    assert fits[0].beta * y.var() < 1e8
+
+
+@pytest.mark.parametrize("prior", [br.Gaussian(), br.Laplace()])
+def test_weights_above_one_on_wide_data(prior):
+    X, y = regression(40, 100)
+    plain, slightly, copied = (
+        br.Model(X, y, prior, weights=np.full(40, k)).fit_prior() for k in (1, 1.01, 2)
+    )
+    assert 0.1 < slightly.beta / plain.beta < 10
+    assert "weights above 1" in copied.notes[-1]

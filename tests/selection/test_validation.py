@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Lasso
@@ -51,3 +52,24 @@ def test_the_fit_recovers_the_noise_and_keeps_what_was_given(q):
 def test_the_grid_follows_the_data_down_to_very_little_noise():
     X, y = regression(50, 5, noise=1e-7)
     assert br.Model(X, y, br.Laplace()).fit_prior("cv").beta ** -0.5 == pytest.approx(1e-7, rel=0.3)
+
+
+def test_labels_for_the_rows_must_be_whole_and_share_an_index():
+    X, y = regression()
+    groups = pd.Series(list("abcd") * 10)
+    model = br.Model(X, pd.Series(y), br.Laplace())
+    assert model.fit_prior("cv", folds=groups).lam == model.fit_prior("cv", folds=np.arange(40) % 4).lam
+    with pytest.raises(ValueError, match="index of folds differs from the index of y"):
+        model.fit_prior("cv", folds=groups[::-1])
+    with pytest.raises(ValueError, match="index of weights differs from the index of y"):
+        br.Model(X, pd.Series(y), br.Laplace(), weights=pd.Series(np.arange(40))[::-1])
+    for missing in (None, np.nan):
+        with pytest.raises(ValueError, match="no label for row 2"):
+            model.fit_prior("cv", folds=[0, 1, missing, 1] * 10)
+
+
+def test_a_flat_coefficient_that_rests_on_one_fold_is_explained():
+    X, y = regression()
+    X[:, 0] = np.arange(40) == 7
+    with pytest.raises(ValueError, match=r"one fold of the rows held out, .*'x0' undetermined"):
+        br.Model(X, y, br.Laplace(factors=[0, 1, 1, 1])).fit_prior("cv")
