@@ -121,8 +121,9 @@ def loo(posterior: Posterior) -> Loo:
     def chunk(part: slice) -> Array:
         terms, share = _log_likelihood(posterior, rows[part]), np.minimum(weights[part], 1)
         log_weights, k = np.full(terms.shape, -math.log(draws)), np.zeros(len(terms))
-        # A row of weight k stands for k copies, of which one is left out.
-        if (used := share > 0).any():
+        # A row of weight k stands for k copies, of which one is left out. One that is equally likely
+        # under every draw needs no weights, and ArviZ would refuse it.
+        if (used := (share > 0) & (np.ptp(terms, axis=1) > 0)).any():
             log_weights[used], k[used] = _smoothed_weights(terms[used] * share[used, None], efficiency)
         return np.array([_log_sum_exp(terms + log_weights), _log_sum_exp(terms) - math.log(draws), k])
 

@@ -83,6 +83,13 @@ def test_loo_matches_refitting_and_arviz():
     assert loo.se == pytest.approx(peer.se, rel=0.51 / 89)
 
 
+def test_loo_of_a_row_that_no_coefficient_touches():
+    X, y = regression()
+    X[5] = 0
+    loo = br.Model(X, y, br.Gaussian(2), 1, intercept=False).sample(method="gibbs", seed=0).loo()
+    assert loo.pointwise[5] == pytest.approx(stats.norm.logpdf(y[5]))
+
+
 def test_loo_names_a_row_that_it_cannot_judge():
     X, y = regression()
     X[3], y[3] = 50, -200
