@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from bayesreg.compiled import jit
-from bayesreg.priors import Gamma, Precision, log_sd
+from bayesreg.priors import Gamma, Precision, checked_strength, log_sd
 from bayesreg.problem import Problem
 
 MIN_Q = 0.05
@@ -65,6 +65,7 @@ def derivatives(belief: Belief, x: float) -> tuple[float, float]:
 
 def _belief(precision: Precision, q: float, default_sd: float) -> Belief:
     if precision is None:
+        checked_strength(math.log(default_sd), q)
         return Belief(math.log(default_sd), True, slope=2.0, shape=0.5, cauchy=1.0)
     if isinstance(precision, Gamma):
         return Belief(log_sd(1 / precision.rate, q), True, slope=-q, shape=precision.shape, gamma=1.0)

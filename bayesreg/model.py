@@ -253,7 +253,7 @@ class Model(Reportable):
         from bayesreg.samplers.run import choose_method, run_sampler
 
         (problem, coordinates), q, beliefs = self._standard, self.prior.q, self._beliefs()
-        method = choose_method(problem, q) if method == "auto" else method
+        method = choose_method(problem, q, beliefs) if method == "auto" else method
         run = run_sampler(
             method, problem.for_inference, coordinates, q, beliefs, draws, chains, seed, progress
         )
@@ -265,7 +265,7 @@ class Model(Reportable):
         extras = method, notes, self.beta, run.stats, run.figures, self._source
         posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
         if not posterior.diagnostics.converged:
-            warn_unconverged(posterior.diagnostics.advice(method == "pymc" and q <= 2))
+            warn_unconverged(posterior.diagnostics.advice(draws is None, method == "pymc" and q <= 2))
         return posterior
 
     def compare(

@@ -16,6 +16,8 @@ from bayesreg.solvers.prox import prox_each
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LARGEST_LOG_ALPHA = math.log(1e250)
+
 
 @dataclass(frozen=True)
 class Gamma:
@@ -54,6 +56,16 @@ def log_sd(alpha: float, q: float) -> float:
 def strength(log_sds: Any, q: float) -> Any:
     """The inverse of `log_sd`."""
     return 2 * np.exp(q * (log_sd_per_scale(q) - log_sds))
+
+
+def checked_strength(log_sd: float, q: float) -> float:
+    """`strength`, if it leaves room to compute with."""
+    if abs(q * (log_sd_per_scale(q) - log_sd)) > _LARGEST_LOG_ALPHA:
+        raise ValueError(
+            f"at q = {q:g}, a prior sd of 1e{log_sd / math.log(10):+.0f} needs an alpha beyond the range "
+            "of a float: use a smaller q, or units of X and y in which the coefficients are nearer 1"
+        )
+    return float(strength(log_sd, q))
 
 
 def log_normaliser(q: float) -> float:
@@ -109,6 +121,8 @@ class Lq:
 
     def replace(self, **changes: Any) -> Self:
         """The same prior with some of its arguments changed."""
+        if "q" in changes and type(self) is not Lq:
+            raise TypeError(f"{type(self).__name__} fixes q: to vary it, use Lq({self.q:g})")
         return type(self)(**self._arguments() | changes)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -123,13 +137,14 @@ class Lq:
         """From SciPy's ``scale``: the sd of a Gaussian, b of a Laplace, or that of ``gennorm``."""
         prior = cls(**arguments)
         numerator = 1 if cls is Gaussian else 2
-        return prior.replace(alpha=numerator * positive("scale", scale) ** -prior.q)
+        checked_strength(math.log(positive("scale", scale)) + log_sd_per_scale(prior.q), prior.q)
+        return prior.replace(alpha=numerator * float(scale) ** -prior.q)
 
     @classmethod
     def from_sd(cls, sd: float, **arguments: Any) -> Self:
         """From the standard deviation, which puts different q on an equal footing."""
         prior = cls(**arguments)
-        return prior.replace(alpha=strength(math.log(positive("sd", sd)), prior.q))
+        return prior.replace(alpha=checked_strength(math.log(positive("sd", sd)), prior.q))
 
     def _rate(self) -> Any:
         if not isinstance(self.alpha, float):

@@ -65,3 +65,16 @@ def test_priors_are_values():
 def test_bad_arguments_are_named(make, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         make()
+
+
+@pytest.mark.parametrize("size", [1e-9, 1e9])
+def test_an_alpha_that_no_float_can_hold_is_refused(size):
+    X, y = br.datasets.diabetes()
+    for make in (br.Lq.from_scale, br.Lq.from_sd, lambda size, q: br.Model(X, size * y, br.Lq(q)).map()):
+        with pytest.raises(ValueError, match=r"q = 50.*beyond the range"):
+            make(size, q=50)
+
+
+@pytest.mark.parametrize("q", [0.5, 1, 3])
+def test_the_proximal_step_hides_no_missing_value(q):
+    np.testing.assert_array_equal(br.Lq(q).prox([np.nan, -np.inf], 1), [np.nan, -np.inf])

@@ -1,6 +1,7 @@
 """The block Gibbs sampler for 0 < q ≤ 2: setting up its chains and running them side by side."""
 
 import threading
+from itertools import combinations, cycle
 
 import numpy as np
 
@@ -10,14 +11,14 @@ from bayesreg.problem import Problem
 from bayesreg.samplers.conditional import DIAGONAL, WIDE, Block
 from bayesreg.samplers.draws import Draws
 from bayesreg.samplers.sweep import MOVE_BOTH, MOVE_NOISE, MOVE_PRIOR, Plan, State, advance
-from bayesreg.selection.gaussian import Peak, gaussian_peak
+from bayesreg.selection.gaussian import NEGLIGIBLE_DROP, Peak, gaussian_peaks
 from bayesreg.threads import parallel_map, slices
 
 # Compiled code cannot be interrupted, so it returns after about a tenth of a second's work.
 _FLOPS_PER_CALL = 2e9
 
 
-def _collapsed_moves(problem: Problem, form: int, beliefs: Beliefs, peak: Peak) -> list[int]:
+def _collapsed_moves(problem: Problem, form: int, beliefs: Beliefs, peaks: list[Peak]) -> list[int]:
     prior, noise = beliefs
     if prior.free and noise.free:
         kinds = [MOVE_BOTH, MOVE_PRIOR, MOVE_NOISE] if prior.gamma or noise.gamma else [MOVE_BOTH]
@@ -30,10 +31,10 @@ def _collapsed_moves(problem: Problem, form: int, beliefs: Beliefs, peak: Peak) 
         return kinds * int(np.clip(problem.p // max(len(problem.target), 1), 2, 4))
     # A tall problem needs these costly steps only if the data leave an sd poorly determined.
     squares = problem.spectrum.values**2 if kinds else np.zeros(0)
-    shares = squares / (squares + np.exp(2 * (peak.noise - peak.prior)))
+    shares = squares / (squares + np.exp(2 * peaks[0].ratio))
     slow_prior = prior.free and shares @ shares < 0.5 * problem.p
     slow_noise = noise.free and shares @ (2 - shares) > 0.5 * problem.dof
-    return kinds if slow_prior or slow_noise else []
+    return kinds if slow_prior or slow_noise or len(peaks) > 1 else []
 
 
 class Gibbs:
@@ -43,17 +44,22 @@ class Gibbs:
         if q > 2 and problem.p:
             raise ValueError(f"the Gibbs sampler needs q ≤ 2, not q = {q:g}: use method='pymc'")
         self._problem, self._block = problem, Block.of(problem, q)
-        peak, form = gaussian_peak(problem, beliefs), self._block.form
-        moves = _collapsed_moves(problem, form, beliefs, peak)
+        peaks, form = gaussian_peaks(problem, beliefs), self._block.form
+        moves = _collapsed_moves(problem, form, beliefs, peaks)
+        gaps = [first.ratio - second.ratio for first, second in combinations(peaks, 2)]
+        leaps, moves = np.array([0.0] * len(moves) + gaps), moves + moves[:1] * len(gaps)
         warmup = 0 if form == DIAGONAL and not moves else 100 if q >= 1 else int(200 / q)
-        self._plan = Plan(q, log_sd_per_scale(q), beliefs, np.array(moves, dtype=np.int64), warmup)
-        self._rngs = rng.spawn(chains)
-        centre = [
-            value if belief.free else belief.location for belief, value in zip(beliefs, peak, strict=False)
-        ]
-        spread = 0.5 * np.array([belief.free for belief in beliefs])
+        self._plan = Plan(q, log_sd_per_scale(q), beliefs, np.array(moves, dtype=np.int64), leaps, warmup)
+        self._rngs, free = rng.spawn(chains), np.array([belief.free for belief in beliefs])
+        given = [belief.location for belief in beliefs]
+        # With chains in every peak that matters, R-hat shows it if they fail to leap between them.
+        starts = cycle(peak[:2] for peak in peaks if peak.drop < NEGLIGIBLE_DROP)
         self._states = [
-            State(np.zeros(self._block.size), centre + spread * own.standard_normal(2), np.full(3, 0.3))
+            State(
+                np.zeros(self._block.size),
+                np.where(free, next(starts) + 0.5 * own.standard_normal(2), given),
+                np.full(3, 0.3),
+            )
             for own in self._rngs
         ]
         self._done = 0

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.arrays import Array
-from bayesreg.errors import whole
+from bayesreg.errors import warn_unconverged, whole
 from bayesreg.hyperpriors import Beliefs
 from bayesreg.limits import max_numbers, require_fits
 from bayesreg.linalg.factors import stable_cholesky
@@ -13,6 +13,7 @@ from bayesreg.priors import strength
 from bayesreg.problem import Coordinates, Problem
 from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_figures
 from bayesreg.samplers.draws import Draws, Sampler
+from bayesreg.selection.gaussian import NEGLIGIBLE_DROP, gaussian_peaks
 from bayesreg.threads import serial_blas
 
 _FIRST_DRAWS, _MOST_DRAWS = 1000, 64_000
@@ -33,14 +34,14 @@ class Run(NamedTuple):
     figures: Array
 
 
-def choose_method(problem: Problem, q: float) -> str:
+def choose_method(problem: Problem, q: float, beliefs: Beliefs) -> str:
     """PyMC, unless NUTS would be slow or unreliable and Gibbs applies."""
     if problem.p == 0 or q > 2:
         return "pymc"
     if q < 1 or problem.wide or problem.p > _NUTS_MAX_P:
         return "gibbs"
     collinear = problem.gram is None and stable_cholesky(problem.design.T @ problem.design) is None
-    return "gibbs" if collinear else "pymc"
+    return "gibbs" if collinear or len(gaussian_peaks(problem.for_inference, beliefs)) > 1 else "pymc"
 
 
 def make_sampler(
@@ -53,6 +54,11 @@ def make_sampler(
     if method == "pymc":
         from bayesreg.samplers.nuts import Nuts
 
+        if any(peak.drop < NEGLIGIBLE_DROP for peak in gaussian_peaks(problem, beliefs)[1:]):
+            warn_unconverged(
+                "the posterior of alpha and beta has several peaks, as when columns are in very different "
+                "units, and NUTS explores only one. Use standardize=True" + ", or method='gibbs'." * (q <= 2)
+            )
         return Nuts(problem, q, beliefs, chains, rng)
     raise ValueError(f"method must be 'auto', 'pymc' or 'gibbs', not {method!r}")
 

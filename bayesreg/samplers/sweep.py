@@ -38,12 +38,16 @@ _RANGE = 100.0
 
 
 class Plan(NamedTuple):
-    """`moves` lists the collapsed steps of each sweep. The first `warmup` sweeps tune their lengths."""
+    """`moves` lists the collapsed steps of each sweep. The first `warmup` sweeps tune their lengths.
+
+    Where a move has an entry in `leaps`, it goes that far instead: from one peak of the evidence to another.
+    """
 
     q: float
     log_sd_per_scale: float
     beliefs: Beliefs
     moves: Array
+    leaps: Array
     warmup: int
 
 
@@ -95,11 +99,10 @@ def _collapsed_steps(
     beliefs, dof, current = plan.beliefs, block.diagonal.dof, 0
     noise, ratio = state.log_sds[1], state.log_sds[1] - state.log_sds[0]
     log_det, fit = marginal(block, work, work.uppers[current], ratio)
-    for move in plan.moves:
+    for i, move in enumerate(plan.moves):
         # A two-humped proposal wastes no factorisation on a step too small to matter.
-        step = state.step_lengths[move] * (
-            0.3 * rng.standard_normal() + (1.0 if rng.random() < 0.5 else -1.0)
-        )
+        length, leap = state.step_lengths[move], plan.leaps[i]
+        step = 0.3 * length * rng.standard_normal() + (leap or length) * (1.0 if rng.random() < 0.5 else -1.0)
         factorise(block, work, work.uppers[1 - current], ratio + step)
         new_log_det, new_fit = marginal(block, work, work.uppers[1 - current], ratio + step)
         new_noise = noise + (step if move == MOVE_NOISE else 0.0)
@@ -113,7 +116,8 @@ def _collapsed_steps(
         accepted = rise > -rng.standard_exponential() and distance < _RANGE
         if accepted:
             current, noise, ratio, log_det, fit = 1 - current, new_noise, ratio + step, new_log_det, new_fit
-        state.step_lengths[move] *= math.exp(gain * (accepted - _TARGET_ACCEPTANCE))
+        if not leap:
+            state.step_lengths[move] *= math.exp(gain * (accepted - _TARGET_ACCEPTANCE))
     if beliefs.prior.free and beliefs.noise.free:
         noise = _slice(rng, (dof, 0.5 * fit, 2.0, beliefs.noise, beliefs.prior, ratio), noise)
     state.log_sds[0] = noise - ratio if beliefs.prior.free else beliefs.prior.location

@@ -16,6 +16,11 @@ from bayesreg.problem import Problem
 _REACH = 42.0
 _GRID_STEP = 0.4
 _NUDGE = 1e-4
+# Two maxima count as separate peaks if the log density dips this far between them.
+_VALLEY = 3.0
+_MAX_PEAKS = 4
+# A peak this far below the best holds no mass that matters.
+NEGLIGIBLE_DROP = 10.0
 
 
 class Diagonal(NamedTuple):
@@ -33,11 +38,19 @@ class Diagonal(NamedTuple):
 
 
 class Peak(NamedTuple):
-    """The log sds at a maximum. `runaway` names the unknown that has no finite best value, if one has not."""
+    """The log sds at a maximum, and how far its log density lies below the highest.
+
+    `runaway` names the unknown that has no finite best value, if one has not.
+    """
 
     prior: float
     noise: float
     runaway: str = ""
+    drop: float = 0.0
+
+    @property
+    def ratio(self) -> float:
+        return self.noise - self.prior
 
 
 @jit
@@ -89,20 +102,7 @@ def _profile(diagonal: Diagonal, beliefs: Beliefs, ratio: float) -> tuple[float,
 
 
 @jit
-def _maximise(diagonal: Diagonal, beliefs: Beliefs) -> tuple[float, float, int]:
-    """The best ratio and noise, and −1 or 1 if the low or high end of the range is as good."""
-    low = high = beliefs.noise.location - beliefs.prior.location
-    for square in diagonal.squares:
-        low, high = min(low, 0.5 * math.log(square)), max(high, 0.5 * math.log(square))
-    best, highest, width, ratio = low, -np.inf, _GRID_STEP, low - _REACH
-    while ratio < high + _REACH:
-        # Away from every singular value the evidence has no fine detail, so the steps grow.
-        step = max(_GRID_STEP, 0.2 * (low - ratio), 0.2 * (ratio - high))
-        value = _profile(diagonal, beliefs, ratio)[0]
-        if value > highest:
-            best, highest, width = ratio, value, 1.25 * step
-        ratio += step
-    low, high = low - _REACH, high + _REACH
+def _refined(diagonal: Diagonal, beliefs: Beliefs, best: float, width: float) -> float:
     # Following the slope finds twice the digits that comparing values can: by bisection, then by Newton.
     while width > 1e-7:
         below, above = (
@@ -117,20 +117,58 @@ def _maximise(diagonal: Diagonal, beliefs: Beliefs) -> tuple[float, float, int]:
             if bend > 0.0:
                 best += min(max(_NUDGE * (above - below) / (2 * bend), -width), width)
             width /= 100
-    highest, noise = _profile(diagonal, beliefs, best)
-    level = highest - 1e-7 - 1e-13 * abs(highest)
-    if best > high or _profile(diagonal, beliefs, high)[0] > level:
-        return best, noise, 1
-    return best, noise, -(best < low or _profile(diagonal, beliefs, low)[0] > level)
+    return best
 
 
-def gaussian_peak(problem: Problem, beliefs: Beliefs) -> Peak:
-    """The global maximum of evidence times hyperprior over the free log sds."""
+@jit
+def _maxima(diagonal: Diagonal, beliefs: Beliefs) -> list[tuple[float, float, float, int]]:
+    """Each peak's height, ratio and noise, and −1 or 1 if the low or high end of the range is as good."""
+    low = high = beliefs.noise.location - beliefs.prior.location
+    for square in diagonal.squares:
+        low, high = min(low, 0.5 * math.log(square)), max(high, 0.5 * math.log(square))
+    ends = low - _REACH, high + _REACH
+    peaks: list = [(0.0, 0.0, 0.0, 0)][:0]  # Empty, in a form that tells Numba its type.
+    ratio, climbing = ends[0], True
+    best, width, extreme = ratio, _GRID_STEP, -np.inf
+    while ratio < ends[1] or climbing:
+        # Away from every singular value the evidence has no fine detail, so the steps grow.
+        step = max(_GRID_STEP, 0.2 * (low - ratio), 0.2 * (ratio - high))
+        value = _profile(diagonal, beliefs, ratio)[0] if ratio < ends[1] else -np.inf
+        if (value > extreme) == climbing:
+            best, width, extreme = ratio, 1.25 * step, value
+        elif ratio >= ends[1] or abs(value - extreme) > _VALLEY + 1e-12 * abs(extreme):
+            if climbing:
+                best = _refined(diagonal, beliefs, best, width)
+                height, noise = _profile(diagonal, beliefs, best)
+                level = height - 1e-7 - 1e-13 * abs(height)
+                last = ratio >= ends[1] and (
+                    best > ends[1] or _profile(diagonal, beliefs, ends[1])[0] > level
+                )
+                first = len(peaks) == 0 and (
+                    best < ends[0] or _profile(diagonal, beliefs, ends[0])[0] > level
+                )
+                peaks.append((height, best, noise, 1 if last else -first))
+            best, width, extreme, climbing = ratio, 1.25 * step, value, not climbing
+        ratio += step
+    return peaks
+
+
+def gaussian_peaks(problem: Problem, beliefs: Beliefs) -> list[Peak]:
+    """The maxima of evidence times hyperprior over the free log sds, the global one first.
+
+    Columns in very different units give one for each scale at which some of them matter. Another prior or
+    hyperprior can favour a far peak by about its distance, so those within that reach are kept too.
+    """
     if not (beliefs.prior.free or beliefs.noise.free):
-        return Peak(beliefs.prior.location, beliefs.noise.location)
-    ratio, noise, end = _maximise(Diagonal.of(problem), beliefs)
-    runaway = "alpha" if end > 0 and beliefs.prior.free else "beta" if end else ""
-    return Peak(noise - ratio, noise, runaway)
+        return [Peak(beliefs.prior.location, beliefs.noise.location)]
+    maxima = sorted(_maxima(Diagonal.of(problem), beliefs), reverse=True)
+    top, centre, _, _ = maxima[0]
+    peaks: list[Peak] = []
+    for height, ratio, noise, end in maxima[:_MAX_PEAKS]:
+        if not peaks or (not end and top - height < NEGLIGIBLE_DROP + abs(ratio - centre)):
+            runaway = "alpha" if end > 0 and beliefs.prior.free else "beta" if end else ""
+            peaks.append(Peak(noise - ratio, noise, runaway, top - height))
+    return peaks
 
 
 def _stretched_rule(step: float) -> tuple[Array, Array]:
@@ -152,11 +190,11 @@ def _log_integrand(diagonal: Diagonal, beliefs: Beliefs, ratios: Array, offsets:
 
 def gaussian_log_evidence(problem: Problem, beliefs: Beliefs) -> float:
     """In closed form, and by quadrature over whichever of the two sds is free."""
-    peak, free = gaussian_peak(problem, beliefs), beliefs.prior.free + beliefs.noise.free
+    (peak, *rivals), free = gaussian_peaks(problem, beliefs), beliefs.prior.free + beliefs.noise.free
     single = np.zeros(1), np.zeros(1)
-    ratios, ratio_weights = _stretched_rule(0.02) if free else single
+    ratios, ratio_weights = _stretched_rule(0.002 if rivals else 0.02) if free else single
     offsets, offset_weights = _stretched_rule(0.15) if free == 2 else single
-    terms = _log_integrand(Diagonal.of(problem), beliefs, peak.noise - peak.prior + ratios, offsets)
+    terms = _log_integrand(Diagonal.of(problem), beliefs, peak.ratio + ratios, offsets)
     terms += ratio_weights[:, None] + offset_weights
     constant = (
         beliefs.prior.log_normaliser + beliefs.noise.log_normaliser - problem.dof / 2 * math.log(2 * math.pi)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arrays import Array
-from bayesreg.hyperpriors import Belief, Beliefs, derivatives
+from bayesreg.hyperpriors import Belief, Beliefs, derivatives, log_density
 from bayesreg.problem import Problem
-from bayesreg.selection.gaussian import Peak, gaussian_log_evidence, gaussian_peak
+from bayesreg.selection.gaussian import Peak, gaussian_log_evidence, gaussian_peaks
 from bayesreg.selection.propagation import Approximation, Sites, approximate
 
 # With this few parameters in use, or rows left over, the evidence is on its plateau.
@@ -17,10 +17,17 @@ _MAX_STEPS = 60
 
 
 class Fit(NamedTuple):
+    """`height` is the log of evidence times hyperprior, for comparing the peaks of one problem."""
+
     peak: Peak
     sites: Sites
     effective_parameters: float
     distance: float = 0.0
+    height: float = 0.0
+
+
+def _as_gaussian(problem: Problem, q: float) -> bool:
+    return q == 2 or not problem.squares.any()
 
 
 def _runaway(problem: Problem, beliefs: Beliefs, state: Approximation) -> str:
@@ -37,11 +44,13 @@ def _runaway(problem: Problem, beliefs: Beliefs, state: Approximation) -> str:
 
 
 def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: float = 1e-5) -> Fit:
-    """The nearest maximum of evidence times hyperprior, by BFGS on the gradient that EP gives."""
-    if q == 2 or not problem.squares.any():
-        peak = gaussian_peak(problem, beliefs)
-        used = problem.spectrum.effective_parameters(np.exp(2 * (peak.noise - peak.prior)))
-        return Fit(peak, Sites.gaussian(problem.p), used)
+    """The nearest maximum of evidence times hyperprior, by BFGS on the gradient that EP gives.
+
+    `start` is a peak under a Gaussian prior.
+    """
+    if _as_gaussian(problem, q):
+        used = problem.spectrum.effective_parameters(np.exp(2 * start.ratio))
+        return Fit(start, Sites.gaussian(problem.p), used, height=-start.drop)
     problem, free = problem.dense(), np.array([belief.free for belief in beliefs])
 
     def evaluate(point: Array, sites: Sites, accuracy: float) -> tuple[Approximation, Array, Array]:
@@ -76,17 +85,24 @@ def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: 
         point, gradient = point + step, new_gradient
     # The distance to the maximum, in posterior sds of the two log sds.
     distance = (gradient @ inverse @ gradient) ** 0.5
-    return Fit(Peak(point[0], point[1], runaway), state.sites, float(state.determined.sum()), distance)
+    height = state.log_evidence + sum(map(log_density, beliefs, point))
+    return Fit(
+        Peak(point[0], point[1], runaway), state.sites, float(state.determined.sum()), distance, height
+    )
 
 
-def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> Fit:
-    """Maximise the evidence alone or, if it has no finite maximum, with the default hyperprior."""
-    start = gaussian_peak(problem, beliefs) if q != 2 else Peak(0.0, 0.0)
-    fit = climb(problem, q, Beliefs(*(belief.without_default() for belief in beliefs)), start)
-    if not fit.peak.runaway:
-        return fit
-    settled = climb(problem, q, beliefs, start)
-    return settled._replace(peak=settled.peak._replace(runaway=fit.peak.runaway))
+def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> tuple[Fit, bool]:
+    """Maximise the evidence alone or, if it has no finite maximum, with the default hyperprior.
+
+    Also says whether there were several peaks to choose from.
+    """
+    bare = Beliefs(*(belief.without_default() for belief in beliefs))
+    starts = gaussian_peaks(problem, bare if _as_gaussian(problem, q) else beliefs)
+    fit = max((climb(problem, q, bare, start) for start in starts), key=lambda fit: fit.height)
+    if fit.peak.runaway:
+        settled = climb(problem, q, beliefs, gaussian_peaks(problem, beliefs)[0])
+        fit = settled._replace(peak=settled.peak._replace(runaway=fit.peak.runaway))
+    return fit, len(starts) > 1
 
 
 def evidence_along(problem: Problem, q: float, sites: Sites, points: Array) -> Array:
@@ -94,7 +110,7 @@ def evidence_along(problem: Problem, q: float, sites: Sites, points: Array) -> A
 
     It is NaN where the approximation does not settle, since it can then be far out in either direction.
     """
-    if q == 2 or not problem.squares.any():
+    if _as_gaussian(problem, q):
         return np.array([gaussian_log_evidence(problem, Beliefs(*map(Belief, point))) for point in points])
     problem, values, middle = problem.dense(), np.full(len(points), np.nan), len(points) // 2
     for outwards in (range(middle, len(points)), range(middle - 1, -1, -1)):

@@ -15,7 +15,7 @@ from bayesreg.data.source import Source, require_unchanged, rows_of
 from bayesreg.data.summary import Summary, merge
 from bayesreg.errors import warn_unconverged
 from bayesreg.hyperpriors import beliefs_about
-from bayesreg.priors import Precision, strength
+from bayesreg.priors import Precision, checked_strength, strength
 from bayesreg.problem import Coordinates, Problem
 from bayesreg.selection.peak import evidence_along, fit_by_evidence
 from bayesreg.selection.validation import Curve, extended, fold_summaries, k_fold, leave_one_out
@@ -26,6 +26,10 @@ from bayesreg.threads import serial_blas
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_SEVERAL_PEAKS = (
+    "The evidence has several peaks, as when columns are in very different units, so the MAP may lie far "
+    "from the posterior. Consider standardize=True."
+)
 _RUNAWAY = {
     "alpha": "The evidence has no finite maximum: y looks like pure noise. The default hyperprior set alpha.",
     "beta": "The evidence has no finite maximum: the noise could be zero. The default hyperprior set beta.",
@@ -111,7 +115,7 @@ def _evidence_curve(problem: Problem, q: float, fit: Any, lam: float, along_alph
 def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -> Search:
     safe = problem.for_inference
     beliefs = beliefs_about(safe, q, alpha, beta)
-    fit = fit_by_evidence(safe, q, beliefs)
+    fit, several = fit_by_evidence(safe, q, beliefs)
     if not fit.distance < 0.1:
         warn_unconverged(
             f"the search for alpha and beta stopped {fit.distance:.1f} posterior sds from the maximum of the "
@@ -121,9 +125,10 @@ def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -
     notes = [_fitted_note("evidence", alpha, beta, used)]
     if fit.peak.runaway:
         notes.append(_RUNAWAY[fit.peak.runaway])
+    notes += [_SEVERAL_PEAKS] * several
     notes += perfect_fit_notes(problem, beta)
     if not isinstance(alpha, float):
-        alpha = float(strength(fit.peak.prior, q)) if problem.p else 0.0
+        alpha = checked_strength(fit.peak.prior, q) if problem.p else 0.0
     if not isinstance(beta, float):
         beta = float(strength(fit.peak.noise, 2))
     curve = partial(_evidence_curve, safe, q, fit, alpha / beta, beliefs.prior.free)

@@ -53,6 +53,8 @@ def outer_minimum(value: float, step: float, q: float) -> float:
 @jit
 def prox(value: float, step: float, q: float) -> float:
     """The global minimum. Where zero ties with it, zero."""
+    if not math.isfinite(value):
+        return value
     size = abs(value)
     x = outer_minimum(size, step, q)
     if x == 0.0 or (q < 1.0 and x * (0.5 * x - size) + step * power(x, q) >= 0.0):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 
 import bayesreg as br
 from bayesreg.samplers.run import choose_method
@@ -112,7 +112,8 @@ def test_new_values_reuse_what_pymc_compiled():
 
 def test_auto_chooses_by_the_problem():
     def choice(X, y, q=1):
-        return choose_method(br.Model(X, y, br.Lq(q))._standard[0], q)
+        model = br.Model(X, y, br.Lq(q))
+        return choose_method(model._standard[0], q, model._beliefs())
 
     X, y = regression()
     assert choice(X, y) == choice(*regression(10, 30), q=3) == "pymc"
@@ -163,3 +164,44 @@ def test_to_pymc_with_default_hyperpriors_matches_quadrature():
     assert_mean(draws["coef"].to_numpy(), truth.mean)
     assert_mean(np.log(draws["alpha"].to_numpy()), truth.log_alpha)
     assert_mean(np.log(draws["beta"].to_numpy()), truth.log_beta)
+
+
+def in_mixed_units():
+    """Either only the column in small units matters, or both do, with about equal probability."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 2))
+    return X * [1e5, 1], X @ [1, 0.73] + rng.standard_normal(100)
+
+
+def mixed_truth(q, beta):
+    """The posterior mean of the second coefficient, and the log evidence, by quadrature."""
+    X, y = in_mixed_units()
+    X, y, unit = X - X.mean(0), y - y.mean(), stats.gennorm(q)
+    t = (np.arange(-500, 500) + 0.5) * 0.04
+    first, second = np.linspace(0.3e-5, 1.7e-5, 60)[:, None], 1e-8 * np.sinh(t)
+    errors = y - first[..., None] * X[:, 0] - second[:, None] * X[:, 1]
+    likelihood = np.exp(-beta * (errors**2).sum(-1) / 2) * (beta / (2 * np.pi)) ** (99 / 2)
+    sds = np.exp(np.arange(-17, 6, 0.1))
+    belief = stats.halfcauchy(scale=(y @ y / np.sum(X**2)) ** 0.5).pdf(sds) * sds * 0.1
+    priors = stats.gennorm(q, scale=sds / unit.std())
+    mass = likelihood * ((priors.pdf(first) * belief) @ priors.pdf(second[:, None]).T)
+    mass *= np.ptp(first) / 59 * 1e-8 * np.cosh(t) * 0.04
+    return mass.sum(0) @ second / mass.sum(), np.log(mass.sum())
+
+
+@pytest.mark.parametrize("q", [1, 2])
+def test_both_peaks_in_alpha_get_their_share(q):
+    model = br.Model(*in_mixed_units(), br.Lq(q), 0.65)
+    mean, log_evidence = mixed_truth(q, 0.65)
+    assert 0.1 < mean < 0.75
+    result = model.compare(seed=0)
+    assert result.posterior.method == "gibbs"
+    assert_mean(result.posterior.coef[..., 1], mean)
+    assert "several peaks" in repr(result)
+    value, error = model.log_evidence()
+    assert value == pytest.approx(log_evidence, abs=4 * error + 1e-3)
+
+
+def test_nuts_says_that_it_cannot_cross_between_peaks():
+    with pytest.warns(br.ConvergenceWarning, match="several peaks"):
+        br.Model(*in_mixed_units(), br.Laplace()).sample(method="pymc", seed=0, progress=False)
