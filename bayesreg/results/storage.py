@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
+import io
 import json
 import os
 import shutil
 import uuid
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,6 +25,9 @@ from bayesreg.text import printable
 
 FORMAT = 1
 _DRAWS = ("coef", "intercept", "alpha", "beta")
+_SEAL = b"bayesreg sha256:"
+_SEAL_LENGTH = len(_SEAL) + hashlib.sha256().digest_size
+_ALTERED = "is damaged or was edited: its contents do not match their checksum"
 _NO_ROWS = "a saved posterior holds none. Call it before saving"
 
 
@@ -63,24 +69,29 @@ def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
         "bayesreg_model": description,
         "bayesreg_sha256": _checksum(description, arrays),
     }
-    _replace_whole(Path(path).expanduser().resolve(), tree.to_netcdf(engine="h5netcdf"))
+    content = tree.to_netcdf(engine="h5netcdf")
+    _replace_whole(Path(path).expanduser().resolve(), content, _SEAL + hashlib.sha256(content).digest())
 
 
-def _replace_whole(target: Path, content: Any) -> None:
+def _replace_whole(target: Path, *parts: Any) -> None:
     """At every moment the target is the whole old file or the whole new one."""
     draft = target.with_name(f".bayesreg-{uuid.uuid4().hex}.tmp")
     try:
+        # A rename would replace these too, though the user could not write to them.
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise PermissionError(errno.EACCES, "it is write-protected, or not a regular file")
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(content)
+            file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         raise type(error)(error.errno, f"cannot save: {error.strerror}", str(target)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def load(path: str | os.PathLike[str]) -> Posterior:
@@ -88,7 +99,12 @@ def load(path: str | os.PathLike[str]) -> Posterior:
     from bayesreg.samplers.diagnostics import convergence_figures
 
     name, damaged = repr(os.fspath(path)), "is damaged, or is not a netCDF file"
-    with Path(path).expanduser().open("rb") as file:
+    content = Path(path).expanduser().read_bytes()
+    # HDF5 can loop for ever on a damaged file, so the raw bytes are checked before it sees them.
+    body, seal = memoryview(content)[:-_SEAL_LENGTH], content[-_SEAL_LENGTH:]
+    if seal.startswith(_SEAL) and seal != _SEAL + hashlib.sha256(body).digest():
+        raise ValueError(f"{name} {_ALTERED}")
+    with io.BytesIO(content) as file:
         try:
             with xr.open_datatree(file, engine="h5netcdf") as tree:
                 group = tree.children.get("posterior", tree)
@@ -111,7 +127,7 @@ def load(path: str | os.PathLike[str]) -> Posterior:
     if version < 1:
         raise ValueError(f"{name} was not saved by bayesreg: open it with ArviZ or xarray")
     if not whole:
-        raise ValueError(f"{name} is damaged or was edited: its contents do not match their checksum")
+        raise ValueError(f"{name} {_ALTERED}")
     coef, *scalars = arrays.values()
     return Posterior(
         Columns(coef.shape[-1], model["names"] and tuple(model["names"])),

@@ -110,3 +110,25 @@ def test_damaged_foreign_and_newer_files_are_told_apart(posterior, saved):
     xr.Dataset({"x": ("i", np.arange(3))}).to_netcdf(saved, engine="h5netcdf")
     with pytest.raises(ValueError, match="not saved by bayesreg"):
         br.load(saved)
+
+
+def test_damage_is_found_before_hdf5_reads_the_file(saved, monkeypatch):
+    whole = saved.read_bytes()
+    monkeypatch.delattr(xr, "open_datatree")
+    for at in (*range(0, 3000, 97), len(whole) - 1):
+        saved.write_bytes(whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :])
+        with pytest.raises(ValueError, match="checksum"):
+            br.load(saved)
+
+
+def test_only_a_writable_file_is_replaced(posterior, saved, monkeypatch):
+    for target in (saved.parent, saved / "inside"):
+        with pytest.raises(OSError, match=f"cannot save.*{target.name}'$"):
+            posterior.save(target)
+    saved.write_bytes(b"old")
+    saved.chmod(0o444)
+    # The superuser may write to anything, so judge by the mode as for any other owner.
+    monkeypatch.setattr(os, "access", lambda path, _: os.stat(path).st_mode & 0o200)
+    with pytest.raises(PermissionError, match="write-protected"):
+        posterior.save(saved)
+    assert saved.read_bytes() == b"old"
