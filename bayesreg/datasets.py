@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Array
+from bayesreg.data.inputs import index_of
 from bayesreg.errors import positive, whole
 
 __all__ = ["diabetes", "polynomial", "sine"]
@@ -37,4 +38,5 @@ def polynomial(x: ArrayLike, degree: int) -> pd.DataFrame:
     if values.ndim != 1:
         raise ValueError(f"x must have one dimension, not shape {values.shape}")
     powers = np.arange(1, whole("degree", degree, 1) + 1)
-    return pd.DataFrame(values[:, None] ** powers, columns=["x", *(f"x^{k}" for k in powers[1:])])
+    names = ["x", *(f"x^{k}" for k in powers[1:])]
+    return pd.DataFrame(values[:, None] ** powers, index_of(x), names)

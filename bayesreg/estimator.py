@@ -100,13 +100,11 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         )
 
     def _keep(self, model: Model) -> None:
-        self.model_ = model._without_rows("the estimator keeps only their summary. Use Model itself")
+        kept = model._without_rows("the estimator keeps only their summary. Use Model itself")
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-        chosen = (
-            self.model_ if self.by == "evidence" else model.fit_prior(self.by)._without_rows("it is fitted")
-        )
-        self._answers = _Answers(chosen, seed)
+        chosen = kept if self.by == "evidence" else model.fit_prior(self.by)._without_rows("it is fitted")
+        self.model_, self._answers = kept, _Answers(chosen, seed)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh on these rows. Weights are frequencies."""

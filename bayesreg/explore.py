@@ -16,6 +16,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from bayesreg import Comparison, Gaussian, Model, datasets, plots
+from bayesreg.data.inputs import Columns
+from bayesreg.data.rows import Rows
 from bayesreg.plots.inputs import short_run
 from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import add_title, precisions
@@ -144,7 +146,9 @@ def polynomial(
     and `beta`, fitted by evidence where they are unknown. To stay quick a move takes 4,000 draws and no
     more; the title says when they have not converged.
     """
-    xs, ys = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    rows = Rows.read(x, y, expected=Columns(1))
+    rows.features.require_finite()
+    xs, ys = rows.X[:, 0].astype(float), rows.y
     powers = datasets.polynomial(xs - xs.mean(), degree)
     model = Model(powers, ys, prior or Gaussian(), beta, standardize=True).fit_prior()
     grid = np.linspace(xs.min(), xs.max(), 60)

@@ -11,7 +11,11 @@ class SizeError(MemoryError, ValueError):
 
 
 def max_numbers() -> int:
-    return int(float(os.environ.get(_SETTING, 4)) * 2**30 / 8)
+    setting = os.environ.get(_SETTING) or "4"
+    try:
+        return int(min(float(setting), 2.0**30) * 2**30 / 8)
+    except ValueError:
+        raise ValueError(f"{_SETTING} must be a number of GiB, such as 8, not {setting!r}") from None
 
 
 def require_fits(what: str, shape: tuple[int, ...], way_out: str) -> None:

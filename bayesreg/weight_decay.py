@@ -15,11 +15,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesreg import Model
 from bayesreg.arrays import Array
 from bayesreg.errors import positive, whole
+from bayesreg.limits import require_fits
 from bayesreg.priors import Lq
 
 __all__ = ["Trajectory", "adam", "adamw", "gradient_descent", "langevin", "proximal_descent"]
@@ -61,8 +63,8 @@ def gradient_descent(
     prior's mean.
     """
     loss = _Loss(model, weight_decay, start)
-    curvature = loss.error_curvature + loss.decay_curvature()
-    rates = _rates(learning_rate, steps, default=1 / (curvature or 1), curvature=loss.quadratic_curvature)
+    curvature = max(loss.error_curvature + loss.decay_curvature(), loss.corner_curvature())
+    rates = loss.rates(learning_rate, steps, default=1 / (curvature or 1), curvature=loss.quadratic_curvature)
     name = "Subgradient descent" if loss.prior.q <= 1 else "Gradient descent"
     return loss.follow(name, rates, lambda w, rate, _: w - rate * loss.gradient(w))
 
@@ -82,7 +84,7 @@ def proximal_descent(
     """
     loss = _Loss(model, weight_decay, start)
     curvature = loss.error_curvature
-    rates = _rates(learning_rate, steps, default=1 / (curvature or 1), curvature=curvature)
+    rates = loss.rates(learning_rate, steps, default=1 / (curvature or 1), curvature=curvature)
 
     def step(w: Array, rate: float, _: int) -> Array:
         return loss.prior.prox(w - rate * loss.error_gradient(w), rate * loss.weight_decay / 2)
@@ -104,7 +106,7 @@ def adam(
     of the weights' likely size. The arguments are those of :func:`gradient_descent`.
     """
     loss = _Loss(model, weight_decay, start)
-    rates = _rates(learning_rate, steps, default=loss.weight_size() / 20, anneal=True)
+    rates = loss.rates(learning_rate, steps, default=loss.weight_size() / 20, anneal=True)
     direction = _adam_direction()
     return loss.follow("Adam", rates, lambda w, rate, count: w - rate * direction(loss.gradient(w), count))
 
@@ -125,7 +127,7 @@ def adamw(
     loss = _Loss(model, weight_decay, start)
     curvature = loss.decay_curvature()
     default = min(loss.weight_size() / 20, 1 / curvature if curvature else np.inf)
-    rates = _rates(learning_rate, steps, default, curvature=curvature * (loss.prior.q == 2), anneal=True)
+    rates = loss.rates(learning_rate, steps, default, curvature=curvature * (loss.prior.q == 2), anneal=True)
     direction = _adam_direction()
 
     def step(w: Array, rate: float, count: int) -> Array:
@@ -162,7 +164,7 @@ def langevin(
     narrowest = Lq(model.prior.q, tightest).sd if tightest else np.inf
     prior_curvature = max(loss.decay_curvature(), temperature / narrowest**2)
     default = 0.05 / (loss.error_curvature + prior_curvature)
-    rates = _rates(learning_rate, steps, default, curvature=loss.quadratic_curvature)
+    rates = loss.rates(learning_rate, steps, default, curvature=loss.quadratic_curvature)
     rng = np.random.default_rng(seed)
 
     def step(w: Array, rate: float, _: int) -> Array:
@@ -190,6 +192,8 @@ class _Loss:
             ridge = np.broadcast_to(self.weight_decay * self.prior.factors, len(gram))
             self.quadratic_curvature = _largest_eigenvalue(self.hessian + np.diag(ridge))
 
+        if isinstance(start, pd.Series) and set(start.index) == set(model.names):
+            start = start[list(model.names)]
         first = self.centre if start is None else np.asarray(start, dtype=float)
         if first.shape != self.centre.shape or not np.isfinite(first).all():
             raise ValueError(f"start must be {len(self.centre)} finite coefficients, not {start!r}")
@@ -216,7 +220,7 @@ class _Loss:
     def decay_curvature(self) -> float:
         """Bound the penalty's curvature wherever the loss is below its starting value.
 
-        For q < 2 there is no such bound, and the penalty is left out of the choice of a rate.
+        For q < 2 there is no such bound: see `corner_curvature`.
         """
         q, strength = self.prior.q, self.weight_decay * np.max(self.prior.factors)
         if q < 2 or strength == 0:
@@ -224,11 +228,48 @@ class _Loss:
         farthest = (2 * self.value(self.start) / strength) ** (1 / q)
         return float(strength * q * (q - 1) / 2 * farthest ** (q - 2))
 
+    def corner_curvature(self) -> float:
+        """For q < 2, the curvature at whose rate a hop across zero is a hundredth of the largest weight."""
+        q, strength = self.prior.q, self.weight_decay * np.max(self.prior.factors)
+        if q >= 2:
+            return 0.0
+        size = self.weight_size()
+        shrunk = Lq(q).prox(size, strength / 2 / (self.hessian.diagonal().max() or 1)) or size / 100
+        return float(strength * q / 2 * (shrunk / 100) ** (q - 2))
+
     def weight_size(self) -> float:
         """Return the larger of the start and the largest weight that one feature alone would get."""
         curvatures = self.hessian.diagonal()
         alone = self.slope_at_centre / np.where(curvatures > 0, curvatures, np.inf)
         return float(max(abs(alone).max(), abs(self.start).max())) or 1.0
+
+    def rates(
+        self,
+        learning_rate: ArrayLike | None,
+        steps: int,
+        default: float,
+        *,
+        curvature: float = 0,
+        anneal: bool = False,
+    ) -> Array:
+        """Return one learning rate for each step, refusing rates at which `curvature` makes errors grow."""
+        steps = whole("steps", steps, 1)
+        require_fits("The trajectory", (steps + 1, len(self.start)), "Take fewer steps")
+        if learning_rate is None:
+            return default * (1 - anneal * np.arange(steps) / steps)
+        rates = np.asarray(learning_rate, dtype=float)
+        if rates.shape not in ((), (steps,)):
+            raise ValueError(
+                f"learning_rate must be one number or {steps}, one a step, not shape {rates.shape}"
+            )
+        if not (np.isfinite(rates).all() and (rates >= 0).all() and rates.any()):
+            raise ValueError("learning_rate must be finite and positive")
+        if rates.max() * curvature >= 2:
+            raise ValueError(
+                f"learning_rate {rates.max():.3g} would diverge: keep it below {2 / curvature:.3g}, "
+                "which is 2 / the loss's greatest curvature"
+            )
+        return np.broadcast_to(rates, steps)
 
     def follow(self, name: str, rates: Array, step: Callable[[Array, float, int], Array]) -> Trajectory:
         weights = np.empty((len(rates) + 1, len(self.start)))
@@ -244,26 +285,6 @@ class _Loss:
 
 def _largest_eigenvalue(matrix: Array) -> float:
     return float(np.linalg.eigvalsh(matrix)[-1])
-
-
-def _rates(
-    learning_rate: ArrayLike | None, steps: int, default: float, *, curvature: float = 0, anneal: bool = False
-) -> Array:
-    """Return one learning rate for each step, refusing rates at which `curvature` makes errors grow."""
-    steps = whole("steps", steps, 1)
-    if learning_rate is None:
-        return default * (1 - anneal * np.arange(steps) / steps)
-    rates = np.asarray(learning_rate, dtype=float)
-    if rates.shape not in ((), (steps,)):
-        raise ValueError(f"learning_rate must be one number or {steps}, one a step, not shape {rates.shape}")
-    if not (np.isfinite(rates).all() and (rates >= 0).all() and rates.any()):
-        raise ValueError("learning_rate must be finite and positive")
-    if rates.max() * curvature >= 2:
-        raise ValueError(
-            f"learning_rate {rates.max():.3g} would diverge: keep it below {2 / curvature:.3g}, "
-            "which is 2 / the loss's greatest curvature"
-        )
-    return np.broadcast_to(rates, steps)
 
 
 def _adam_direction() -> Callable[[Array, int], Array]:

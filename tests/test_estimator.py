@@ -66,3 +66,10 @@ def test_partial_fit_refuses_a_change_that_it_would_ignore():
     estimator = br.BayesRegressor().partial_fit(*regression())
     with pytest.raises(ValueError, match="standardize cannot change"):
         estimator.set_params(standardize=True).partial_fit(*regression())
+
+
+def test_a_failed_partial_fit_keeps_none_of_its_rows():
+    estimator = br.BayesRegressor(by="cv").partial_fit(*regression())
+    with pytest.raises(ValueError, match="needs the rows"):
+        estimator.partial_fit(*regression())
+    assert estimator.model_.n == 40

@@ -4,6 +4,7 @@ import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from plots.drawn import VARIANTS, Pair, band, contour, points
 from sklearn.linear_model import Ridge
@@ -92,3 +93,12 @@ def test_a_missing_extra_is_named():
         "'notebooks' extra"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_the_polynomial_checks_its_points_as_a_model_does():
+    x = pd.Series(np.arange(9.0))
+    with pytest.raises(ValueError, match="index"):
+        br.explore.polynomial(x, x[::-1])
+    with pytest.raises(ValueError, match="in row 2"):
+        br.explore.polynomial([1, 2, np.nan, 4], [1, 2, 3, 5])
+    assert br.datasets.polynomial(x[::-1], 2).index.equals(x.index[::-1])

@@ -163,3 +163,17 @@ def test_bad_arguments_are_named(optimiser, arguments, cause):
 def test_langevin_refuses_an_unbounded_slope():
     with pytest.raises(ValueError, match="q ≥ 1"):
         wd.langevin(RIDGE.replace(prior=br.Lq(0.5, 1)))
+
+
+@pytest.mark.parametrize("q", [1, 1.2, 1.5])
+@pytest.mark.parametrize("alpha", [3, 100])
+def test_the_default_rate_allows_for_a_strong_penalty(q, alpha):
+    model = br.Model(*br.datasets.diabetes(), br.Lq(q, alpha), 1 / 54**2, standardize=True)
+    path, best = br.weight_decay.gradient_descent(model, steps=3000), model.map().coef * model.scales
+    assert np.abs(path.coef[-1] * model.scales - best).max() < 0.03 * (np.abs(best).max() or 0.5)
+
+
+def test_a_start_with_names_is_matched_by_them():
+    X, y = br.datasets.diabetes()
+    path = br.weight_decay.adam(br.Model(X, y, br.Gaussian(1), 1), steps=1, start=X.mean()[::-1])
+    np.testing.assert_allclose(path.coef[0], X.mean())
