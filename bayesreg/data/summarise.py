@@ -1,11 +1,12 @@
 """From rows to their summary, in blocks that fit the processor's cache."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from operator import iadd
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
@@ -13,12 +14,13 @@ from bayesreg.data.inputs import dense_rows, is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Factor, Summary, contrast_origin, contrasts, require_square_fits
 from bayesreg.linalg.blas import mirror, products
-from bayesreg.linalg.factors import qr_factor, stable_cholesky
+from bayesreg.linalg.factors import graded_cholesky, qr_factor
 from bayesreg.threads import parallel_map, serial_blas, slices
 
 _BLOCK_NUMBERS = 2**16
 _SLAB_PRODUCTS = 10**8
 _MAX_SLABS = 16
+_REFINE_BELOW = 1e-4
 
 # Squares, and products of squares with the prior, must stay inside float64.
 _LARGEST, _SMALLEST = 1e100, 1e-100
@@ -99,6 +101,7 @@ def _tall(rows: Rows) -> Summary:
     require_square_fits(p)
     count = min(_MAX_SLABS, n * p * p // _SLAB_PRODUCTS, n // (2 * p))
     slabs = slices(n, -(-n // max(count - count % 2, 1)))
+    table = None
     if is_sparse(rows.X):
         from bayesreg.data.sparse import dependent_factor, weighted_table
 
@@ -107,9 +110,13 @@ def _tall(rows: Rows) -> Summary:
     else:
         shift = _typical_row(rows)
         gram = reduce(iadd, parallel_map(lambda slab: _gram(rows, slab, shift), slabs))
-    upper, centred_gram = stable_cholesky(gram), None
+    (upper, least), centred_gram = graded_cholesky(gram), None
     if upper is not None:
         centred_gram = _centred(gram)
+        if least < _REFINE_BELOW:
+            _refine(
+                upper, partial(_pulls, rows, slabs, shift) if table is None else lambda v: table @ v @ table
+            )
     elif not np.isfinite(gram.trace()):
         return Summary(np.nan, shift[:p], np.nan, Factor(np.full((1, p), np.nan), np.full(1, np.nan)))
     elif is_sparse(rows.X):
@@ -119,6 +126,28 @@ def _tall(rows: Rows) -> Summary:
     mean = shift + upper[0, 1:] / upper[0, 0]
     total = float(n if rows.weights is None else rows.weights.sum())
     return Summary(total, mean[:p], float(mean[p]), Factor.from_triangle(upper[1:, 1:], centred_gram))
+
+
+def _refine(upper: Array, pulls: Callable[[Array], Array]) -> None:
+    """Correct the last column by the residuals of the rows, so that least squares is as accurate as by QR.
+
+    `pulls(v)` is tableᵀ·(table·v).
+    """
+    target, lower = upper[:-1, -1], np.array(upper[:-1, :-1].T, order="F")
+    # A constant column has a zero on the diagonal, and stays out of the fit.
+    np.fill_diagonal(lower, lower.diagonal() + (lower.diagonal() == 0))
+    coef = blas.dtrsv(lower, target, lower=1, trans=1)
+    step = blas.dtrsv(lower, pulls(np.append(-coef, 1))[:-1], lower=1)[1:]
+    # The residual makes up the difference, so that y keeps its sum of squares.
+    upper[-1, -1] = abs(upper[-1, -1] ** 2 - step @ (2 * target[1:] + step)) ** 0.5
+    target[1:] += step
+
+
+def _pulls(rows: Rows, slabs: list[slice], shift: Array, vector: Array) -> Array:
+    def of_slab(slab: slice) -> Array:
+        return reduce(iadd, (block @ vector @ block for block in _blocks(rows, slab, shift, 256)))
+
+    return reduce(iadd, parallel_map(of_slab, slabs))
 
 
 @jit

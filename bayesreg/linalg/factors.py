@@ -32,7 +32,7 @@ def least_eigenvalue(upper: Array, squares: Array) -> float:
 
 
 @jit
-def _factorise(gram: Array, ridge: float, upper: Array) -> bool:
+def _factorise(gram: Array, ridge: float, upper: Array) -> float:
     size = len(gram)
     squares = np.empty(size)
     for i in range(size):
@@ -40,18 +40,23 @@ def _factorise(gram: Array, ridge: float, upper: Array) -> bool:
         for j in range(size):
             row[j] = source[j] if j > i else 0.0
         row[i] = squares[i] = 1.0 if source[i] + ridge == 0.0 else source[i] + ridge
-    if not (cholesky(upper, MIN_EIGENVALUE) and least_eigenvalue(upper, squares) > MIN_EIGENVALUE):
-        return False
+    least = least_eigenvalue(upper, squares) if cholesky(upper, MIN_EIGENVALUE) else 0.0
     for i in range(size):
         if gram[i, i] + ridge == 0.0:
             upper[i, i] = 0.0
-    return True
+    return least
+
+
+def graded_cholesky(gram: Array, ridge: float = 0.0) -> tuple[Array | None, float]:
+    """`stable_cholesky`, and the least eigenvalue by which it was judged."""
+    upper = np.empty(gram.shape)
+    least = _factorise(np.ascontiguousarray(gram), ridge, upper) if len(gram) else 1.0
+    return upper if least > MIN_EIGENVALUE else None, least
 
 
 def stable_cholesky(gram: Array, ridge: float = 0.0) -> Array | None:
     """Upper R with RᵀR = gram + ridge·I, or None if R would be inaccurate. Zero columns stay zero."""
-    upper = np.empty(gram.shape)
-    return upper if not len(gram) or _factorise(np.ascontiguousarray(gram), ridge, upper) else None
+    return graded_cholesky(gram, ridge)[0]
 
 
 def qr_factor(matrix: Array) -> Array:

@@ -107,3 +107,14 @@ def test_wide_sparse_data_that_flat_coefficients_make_tall():
     prior = br.Gaussian(2, factors=np.arange(12) > 3)
     thin, full = (br.Model(data, y, prior, 3).exact() for data in (sparse.csr_array(X), X))
     assert_allclose(thin.summary(), full.summary())
+
+
+@pytest.mark.parametrize("container", [np.array, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize("copies", [1, 3000])
+def test_least_squares_is_refined_where_the_gram_matrix_loses_digits(container, copies):
+    X = np.arange(21.0)[:, None] ** np.arange(1, 6)
+    # Sixth differences are orthogonal to every quintic, so these whole numbers are exactly the residuals.
+    residuals = np.convolve(np.random.default_rng(0).integers(-60, 60, 15), [1, -6, 15, -20, 15, -6, 1])
+    y = 1 + X.sum(1) + residuals
+    fit = br.Model(container(np.tile(X, (copies, 1))), np.tile(y, copies), br.Gaussian(0), 1).map()
+    assert_allclose([fit.intercept, *fit.coef], 1, rtol=2e-8)
