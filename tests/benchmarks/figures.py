@@ -89,7 +89,7 @@ def move_times(explorer: explore.Explorer) -> list[float]:
 
 def main() -> None:
     plt.switch_backend("agg")
-    print(f"| Sliders | Median move, ms | Slowest move, ms | Moves under {SLIDER_TARGET_MS} ms |")
+    print(f"\n| Sliders | Median move, ms | Slowest move, ms | Moves under {SLIDER_TARGET_MS} ms |")
     print("|---|---:|---:|---:|")
     explorers = {
         "geometry": explore.geometry(lasso(20, 2)),
