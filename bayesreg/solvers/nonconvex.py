@@ -80,7 +80,8 @@ def nonconvex(factor: Factor, q: float, lams: Array) -> tuple[Array, Array]:
     path, moved = np.zeros((len(lams), p)), np.zeros(len(lams))
     for i, lam in enumerate(lams):
         setting = (design, columns, squares, gram, q, lam / 2)
-        here = np.concatenate([starts[i], path[None, max(i - 1, 0)]])
+        # The likelier winner goes first, which spares the other its walk.
+        here = np.vstack([path[i - 1], starts[i]] if i else [starts[i], path[0]])
         moved[i] = _search(setting, factor.target, entry * relative[i], here, path[i])
     return path, moved / (factor.total or 1.0)
 
