@@ -58,7 +58,8 @@ def gradient_descent(
     For q ≤ 1 the penalty has a corner, where its slope is taken as 0. That is subgradient descent,
     which hops across the corner and does not come to rest on it.
 
-    `learning_rate` is a number, or one for each step; the default is 1 / the greatest curvature.
+    `learning_rate` is a number, or one for each step; the default is 1 / the greatest curvature, or less
+    if a strong penalty with q < 2 would make the hops across zero large.
     `weight_decay` replaces the model's 2λ/n. `start` is in the user's units, and defaults to the
     prior's mean.
     """

@@ -47,11 +47,12 @@ class Diagnostics:
         return [fault for passed, fault in checks if not passed]
 
     def advice(self, automatic_length: bool, could_use_gibbs: bool) -> str:
-        remedy = "Ask for more draws" + ", or leave draws=None to run until converged" * (
-            not automatic_length
-        )
         if self.divergences:
             remedy = "Give alpha and beta as numbers, or less vague hyperpriors"
+        elif automatic_length:
+            remedy = "Ask for more draws"
+        else:
+            remedy = "Ask for more draws, or leave draws=None to run until converged"
         remedy += "; or use method='gibbs'." if could_use_gibbs else "; standardize=True may also help."
         return f"the posterior is not reliable yet: {'; '.join(self._faults())}. {remedy}"
 

@@ -21,7 +21,7 @@ from bayesreg.problem import Problem
 from bayesreg.samplers.diagnostics import ess_of_mean
 from bayesreg.samplers.run import make_sampler
 from bayesreg.selection.gaussian import Peak, gaussian_log_evidence
-from bayesreg.selection.peak import climb
+from bayesreg.selection.peak import as_gaussian, climb
 from bayesreg.threads import parallel_map, serial_blas
 
 _CHAINS = 4
@@ -119,7 +119,7 @@ def _ladder(problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Gene
 
 @serial_blas
 def log_evidence(problem: Problem, q: float, beliefs: Beliefs, rng: np.random.Generator) -> Evidence:
-    if q == 2 or not problem.squares.any():
+    if as_gaussian(problem, q):
         return Evidence(gaussian_log_evidence(problem, beliefs), 0.0)
     goal = _Rung(problem, q, beliefs, rng)
     if not (beliefs.prior.free or beliefs.noise.free):

@@ -26,7 +26,8 @@ class Fit(NamedTuple):
     height: float = 0.0
 
 
-def _as_gaussian(problem: Problem, q: float) -> bool:
+def as_gaussian(problem: Problem, q: float) -> bool:
+    """Whether the Gaussian closed form holds, as it does for every q if no column varies."""
     return q == 2 or not problem.squares.any()
 
 
@@ -48,7 +49,7 @@ def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: 
 
     `start` is a peak under a Gaussian prior.
     """
-    if _as_gaussian(problem, q):
+    if as_gaussian(problem, q):
         used = problem.spectrum.effective_parameters(np.exp(2 * start.ratio))
         return Fit(start, Sites.gaussian(problem.p), used, height=-start.drop)
     problem, free = problem.dense(), np.array([belief.free for belief in beliefs])
@@ -97,7 +98,7 @@ def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> tuple[Fit, 
     Also says whether there were several peaks to choose from.
     """
     bare = Beliefs(*(belief.without_default() for belief in beliefs))
-    starts = gaussian_peaks(problem, bare if _as_gaussian(problem, q) else beliefs)
+    starts = gaussian_peaks(problem, bare if as_gaussian(problem, q) else beliefs)
     fit = max((climb(problem, q, bare, start) for start in starts), key=lambda fit: fit.height)
     if fit.peak.runaway:
         settled = climb(problem, q, beliefs, gaussian_peaks(problem, beliefs)[0])
@@ -110,7 +111,7 @@ def evidence_along(problem: Problem, q: float, sites: Sites, points: Array) -> A
 
     It is NaN where the approximation does not settle, since it can then be far out in either direction.
     """
-    if _as_gaussian(problem, q):
+    if as_gaussian(problem, q):
         return np.array([gaussian_log_evidence(problem, Beliefs(*map(Belief, point))) for point in points])
     problem, values, middle = problem.dense(), np.full(len(points), np.nan), len(points) // 2
     for outwards in (range(middle, len(points)), range(middle - 1, -1, -1)):

@@ -60,9 +60,8 @@ def _blunted(problem: Problem, ratio: float) -> tuple[Problem, float]:
     spectrum = problem.spectrum
     kept = np.minimum(limit / spectrum.values, 1)
     design = spectrum.right.T * (spectrum.values * kept)[:, None]
-    return Problem(design, spectrum.projections * kept, spectrum.residual, dof=problem.dof), np.log(
-        kept
-    ).sum()
+    blunted = Problem(design, spectrum.projections * kept, spectrum.residual, dof=problem.dof)
+    return blunted, np.log(kept).sum()
 
 
 def _marginals(

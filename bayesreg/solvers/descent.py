@@ -83,12 +83,12 @@ def settle(setting: Setting, target: Array, coef: Array, errors: Array, accuracy
 @jit
 def descend(
     setting: Setting, target: Array, entry: Array, coef: Array, errors: Array, accuracy: float
-) -> float:
-    """Go down to a point that no change of one coefficient improves, and return its objective."""
+) -> None:
+    """Go down to a point that no change of one coefficient improves."""
     design, columns, squares, _, q, weight = setting
-    entering, value = np.empty(len(coef), np.int64), np.inf
+    entering = np.empty(len(coef), np.int64)
     for _ in range(1000):
-        value = settle(setting, target, coef, errors, accuracy)
+        settle(setting, target, coef, errors, accuracy)
         # The strongest enters first, and then only those near it: the rest may be just its echo.
         excess, strongest, count = np.dot(errors, design), 0, 1
         for j in range(len(coef)):
@@ -104,4 +104,3 @@ def descend(
             or sweep(columns, squares, entering[:count], q, weight, coef, errors) == 0.0
         ):
             break
-    return value
