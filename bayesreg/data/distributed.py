@@ -15,9 +15,9 @@ from bayesreg.threads import serial_blas, slices
 _FAN_IN = 8
 
 
-def _summarise_block(number: int, X: Any, y: Any, weights: Any) -> Summary | None:
+def _summarise_block(number: int, X: Any, y: Any, weights: Any, counts: Any) -> Summary | None:
     try:
-        return summarise(Rows.read(X, y, weights))
+        return summarise(Rows.read(X, y, weights, **({} if counts is None else {"counts": counts})))
     except (TypeError, ValueError) as error:
         raise type(error)(
             f"in block {number} of the Dask data (rows count from its start), {error}"
@@ -68,7 +68,9 @@ def _paired_blocks(data: Any, name: str, X: Any, count: int) -> list[Any]:
     ]
 
 
-def summarise_dask(X: Any, y: Any, weights: Any, expected: Columns | None) -> tuple[Summary | None, Columns]:
+def summarise_dask(
+    X: Any, y: Any, weights: Any, expected: Columns | None, counts: Any = None
+) -> tuple[Summary | None, Columns]:
     if isinstance(X, da.Array):
         if X.ndim not in (1, 2):
             raise ValueError(f"X must have 1 or 2 dimensions (rows, features), not shape {X.shape}")
@@ -82,7 +84,10 @@ def summarise_dask(X: Any, y: Any, weights: Any, expected: Columns | None) -> tu
             X, columns = X[list(X.columns[positions_by_name(columns, expected)])], expected
     require_width(columns, expected)
     blocks = _blocks(X)
-    paired = [_paired_blocks(data, name, X, len(blocks)) for name, data in (("y", y), ("weights", weights))]
+    paired = [
+        _paired_blocks(data, name, X, len(blocks))
+        for name, data in (("y", y), ("weights", weights), ("counts", counts))
+    ]
     parts = [
         dask.delayed(_summarise_block)(i, *block) for i, block in enumerate(zip(blocks, *paired, strict=True))
     ]

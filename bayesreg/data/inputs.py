@@ -15,6 +15,7 @@ from bayesreg.arrays import Array
 from bayesreg.text import listing
 
 _NUMERIC_KINDS = "biuf"
+_DOUBLE_ROUNDING = 2.0**-52
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,15 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A 2-D array of any real type, or a CSR matrix. It may share memory with the user's X."""
+    """A 2-D array of any real type, or a CSR matrix. It may share memory with the user's X.
+
+    `rounding` is the machine epsilon of the type that the user gave: one for all columns, or one for each.
+    """
 
     values: Any
     columns: Columns
     index: Any = None
+    rounding: float | Array = _DOUBLE_ROUNDING
 
     def require_finite(self) -> None:
         if is_sparse(self.values):
@@ -60,6 +65,30 @@ def dense_rows(values: Any, part: slice) -> Array:
 
 def is_dask(data: object) -> bool:
     return hasattr(data, "to_delayed")
+
+
+def _rounding_of(dtype: np.dtype) -> float:
+    """Integers and long doubles are rounded too, since the sums are in float64."""
+    return max(float(np.finfo(dtype).eps), _DOUBLE_ROUNDING) if dtype.kind == "f" else _DOUBLE_ROUNDING
+
+
+def unwrap_arrow(data: Any) -> Any:
+    """A PyArrow table or column for whatever is only known to export Arrow data. Anything else as it is.
+
+    NumPy would read a record batch and its like as bare numbers, and lose the names.
+    """
+    is_array = hasattr(data, "__arrow_c_array__")
+    if not (is_array or hasattr(data, "__arrow_c_stream__")):
+        return data
+    import narwhals as nw
+    import pyarrow as pa
+
+    if nw.dependencies.is_into_dataframe(data) or nw.dependencies.is_into_series(data):
+        return data
+    rows = pa.chunked_array([pa.array(data)] if is_array else data)
+    if not pa.types.is_struct(rows.type):
+        return rows
+    return pa.Table.from_arrays(rows.flatten(), names=[field.name for field in rows.type])
 
 
 def _describe_bad(value: float, row: int, index: Any, count: int) -> str:
@@ -97,13 +126,13 @@ def _numbers(data: Any, name: str) -> Array:
 
 
 def _series_numbers(series: Any, name: str) -> Array:
-    """The numbers in a Narwhals series, with NaN for nulls."""
+    """The numbers in a Narwhals series, with NaN for nulls. Floats keep their own type."""
     import narwhals as nw
 
     dtype = series.dtype
     if dtype.is_temporal() or dtype.is_nested() or dtype in (nw.Categorical, nw.Enum):
         raise TypeError(f"{name} must hold numbers, not {dtype}. Drop it, or encode it as numbers.")
-    if (dtype.is_numeric() or dtype == nw.Boolean) and dtype != nw.Float64:
+    if (dtype.is_numeric() or dtype == nw.Boolean) and not dtype.is_float():
         series = series.cast(nw.Float64)
     return _numbers(series.to_numpy(), name)
 
@@ -135,11 +164,14 @@ def _read_frame(X: Any, expected: Columns | None) -> Features:
     if len(types) == 1 and types <= {"float64", "float32", "int64", "bool"}:
         # One NumPy block: a view, however many columns it has.
         values = np.asarray(frame.to_native())
-    else:
-        values = np.empty(frame.shape, order="F")
-        for j, series in enumerate(frame.iter_columns()):
-            values[:, j] = _series_numbers(series, f"column {columns.names[j]!r} of X")
-    return Features(values, columns, nw.maybe_get_index(frame))
+        return Features(values, columns, nw.maybe_get_index(frame), _rounding_of(values.dtype))
+    values = np.empty(frame.shape, order="F")
+    rounding = np.empty(columns.count)
+    for j, series in enumerate(frame.iter_columns()):
+        numbers = _series_numbers(series, f"column {columns.names[j]!r} of X")
+        values[:, j] = numbers
+        rounding[j] = _rounding_of(numbers.dtype)
+    return Features(values, columns, nw.maybe_get_index(frame), rounding)
 
 
 def _as_series(data: Any) -> Any:
@@ -169,6 +201,7 @@ def _is_frame(data: Any) -> bool:
 
 def read_features(X: Any, expected: Columns | None = None) -> Features:
     """X as numbers. With `expected`, a frame's columns are matched by name and an array's by position."""
+    X = unwrap_arrow(X)
     if _is_frame(X):
         features = _read_frame(X, expected)
     elif is_sparse(X):
@@ -177,7 +210,7 @@ def read_features(X: Any, expected: Columns | None = None) -> Features:
         if X.dtype.kind not in _NUMERIC_KINDS:
             raise TypeError(f"X must hold real numbers, not {X.dtype}")
         matrix = csr_array(X if X.ndim == 2 else X.reshape(-1, 1))
-        features = Features(matrix, Columns(matrix.shape[1]))
+        features = Features(matrix, Columns(matrix.shape[1]), rounding=_rounding_of(X.dtype))
     elif (series := _as_series(X)) is not None:
         if expected is not None and expected.count > 1:
             raise ValueError(
@@ -192,7 +225,7 @@ def read_features(X: Any, expected: Columns | None = None) -> Features:
             values = values[None, :] if one_row else values[:, None]
         if values.ndim != 2:
             raise ValueError(f"X must have 1 or 2 dimensions (rows, features), not shape {values.shape}")
-        features = Features(values, Columns(values.shape[1]))
+        features = Features(values, Columns(values.shape[1]), rounding=_rounding_of(values.dtype))
     require_width(features.columns, expected)
     return features
 
@@ -224,8 +257,7 @@ def require_same_index(data: Any, name: str, index: Any, owner: str) -> None:
 
 def read_vector(data: Any, name: str, rows: int, index: Any, owner: str) -> Array:
     """A private float64 copy of y or the weights, checked against the length of X and the owner's index."""
-    if is_dask(data):
-        data = data.compute()
+    data = data.compute() if is_dask(data) else unwrap_arrow(data)
     series = _as_series(data)
     values = _numbers(data, name) if series is None else _series_numbers(series, name)
     if values.ndim == 2 and values.shape[1] == 1:

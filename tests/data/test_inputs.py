@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import bayesreg as br
+from bayesreg.data.inputs import read_features
 from problems import named, regression
 
 CONTAINERS = {
@@ -103,6 +104,41 @@ def test_frames_are_matched_by_name_and_keep_their_index():
         updated.predict(frame.drop(columns="f2"))
     with pytest.raises(ValueError, match="'f1' of X has a missing value"):
         updated.predict(frame.assign(f1=np.nan))
+
+
+class ArrowStream:
+    """Another library's table, which offers only Arrow's stream protocol."""
+
+    def __init__(self, table):
+        self.__arrow_c_stream__ = table.__arrow_c_stream__
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        lambda table: table.to_batches()[0],
+        lambda table: table.to_batches()[0].to_struct_array(),
+        lambda table: table.to_reader(max_chunksize=7),
+        ArrowStream,
+    ],
+)
+def test_arrow_containers_keep_their_names(container):
+    X, y = regression()
+    table = pa.Table.from_pandas(named(X))
+    fit = ridge(container(table), container(pa.table({"y": y}))).map()
+    assert fit.names == tuple(table.column_names)
+    assert_allclose(fit.predict(container(table.select([2, 0, 3, 1]))), ridge(X, y).map().predict(X))
+    assert_allclose(ridge(pa.array(X[:, 0]), pa.array(y)).map().coef, ridge(X[:, 0], y).map().coef)
+
+
+def test_each_column_remembers_the_rounding_of_its_own_type():
+    X = np.ones((3, 4))
+    for container in (np.asarray, sparse.csr_array, named, pl.DataFrame, lambda X: pd.Series(X[:, 0])):
+        for dtype, bits in (("f4", 23), ("f8", 52), ("i2", 52)):
+            assert np.all(read_features(container(X.astype(dtype))).rounding == 2.0**-bits)
+    mixed = named(X).astype({"f0": "f2", "f1": "Float32", "f2": "int8"})
+    for frame in (mixed, pa.Table.from_pandas(mixed)):
+        assert_array_equal(np.log2(read_features(frame).rounding), [-10, -23, -52, -52])
 
 
 def spoiled(X, value):
