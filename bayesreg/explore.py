@@ -79,7 +79,7 @@ class Explorer:
         old = self.model.prior
         # Steps of 0.1 must land on exactly 1 and 2, where the prior is Laplace and Gaussian.
         prior = prior_of(round(q, 10), both * alpha, mean=old.mean, factors=old.factors)
-        self.model = self.model.replace(prior=prior, beta=both * beta)
+        self.model = self.model.replace(prior=prior, beta=both * beta, standardize=self.model.standardize)
         self._image = self._render()
         for output in self._outputs:
             output.update(self._picture(), raw=True)

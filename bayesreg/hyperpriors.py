@@ -80,10 +80,6 @@ def beliefs_about(problem: Problem, q: float, alpha: Precision, beta: Precision)
         )
     if problem.p == 0:
         alpha = 1.0
-    if problem.dof < (0.5 if problem.squares.any() else 0) and not isinstance(beta, float):
-        raise ValueError(
-            "the weights sum to too few rows to fit beta. They are frequencies, so do not normalise them"
-        )
     variance = max(problem.y_variance, problem.total / max(problem.dof, 1))
     if variance <= 4 * problem.y_rounding**2 and (alpha is None or beta is None):
         if not isinstance(beta, float):

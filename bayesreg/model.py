@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -36,18 +38,24 @@ class Model(Reportable):
     """``y ~ Normal(intercept + X·coef, 1/beta)`` with ``prior`` on the coefficients. It never changes.
 
     ``beta`` is a number, a :class:`Gamma`, or None for the default hyperprior. The intercept has a flat
-    prior. ``standardize`` puts the prior on the coefficients of columns divided by their population sd;
-    results stay in the units of the data. ``weights`` are frequencies: weight k is k copies of the row.
+    prior.
+
+    ``standardize`` puts the prior on the coefficients of columns divided by their population sd; results
+    stay in the units of the data. By default it does so where α is left to the default hyperprior, or was
+    fitted that way.
+
+    ``weights`` are relative precisions: a row has noise variance 1/(β·weight). ``counts`` are frequencies:
+    count k is k copies of the row.
     """
 
     prior: Lq
     beta: Precision
     intercept: bool
-    standardize: bool
     search: Search | None
     _summary: Summary
     _columns: Columns
     _source: Source | str
+    _standardize: bool | None
 
     def __init__(
         self,
@@ -57,18 +65,20 @@ class Model(Reportable):
         beta: Precision = None,
         *,
         intercept: bool = True,
-        standardize: bool = False,
+        standardize: bool | None = None,
         weights: Any = None,
+        counts: Any = None,
     ) -> None:
-        for name, flag in (("intercept", intercept), ("standardize", standardize)):
-            if not isinstance(flag, bool | np.bool_):
-                raise TypeError(f"{name} must be True or False, not {flag!r:.40}")
-        summary, columns, source = read(X, y, weights)
+        if not isinstance(intercept, bool | np.bool_):
+            raise TypeError(f"intercept must be True or False, not {intercept!r:.40}")
+        vars(self).update(intercept=bool(intercept), _standardize=_checked_standardize(standardize))
+        summary, columns, source = read(X, y, weights, counts)
         if summary is None:
+            weighted = weights is not None or counts is not None
             raise ValueError(
-                "X has no rows" if weights is None else "X has no rows whose weight is above zero"
+                "X has no rows whose count or weight is above zero" if weighted else "X has no rows"
             )
-        vars(self).update(intercept=bool(intercept), standardize=bool(standardize), _columns=columns)
+        vars(self).update(_columns=columns)
         self._set(prior, beta, summary, source, None)
 
     def _set(self, prior: Lq, beta: Precision, summary: Summary, source: Source | str, search: Any) -> Model:
@@ -89,12 +99,15 @@ class Model(Reportable):
         self, prior: Lq, beta: Precision, data: tuple | None = None, search: Search | None = None
     ) -> Model:
         model = object.__new__(type(self))
-        vars(model).update(intercept=self.intercept, standardize=self.standardize, _columns=self._columns)
+        vars(model).update(intercept=self.intercept, _standardize=self._standardize, _columns=self._columns)
         summary, source = data or (self._summary, self._source)
         return model._set(prior, beta, summary, source, search)
 
     def _without_rows(self, reason: str) -> Model:
-        return self._with(self.prior, self.beta, (self._summary, reason), self.search)
+        model = copy(self)
+        vars(model).pop("_by_evidence", None)
+        vars(model)["_source"] = reason
+        return model
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Model cannot be changed: make a new one with replace() or update()")
@@ -103,6 +116,13 @@ class Model(Reportable):
     def alpha(self) -> Precision:
         """The prior's strength."""
         return self.prior.alpha
+
+    @property
+    def standardize(self) -> bool:
+        """Whether the prior is on columns divided by their sd."""
+        if self._standardize is None:
+            return self.alpha is None or self.prior.standardized
+        return self._standardize
 
     @property
     def lam(self) -> float | None:
@@ -118,13 +138,40 @@ class Model(Reportable):
 
     @property
     def n(self) -> float:
-        """The number of rows, or their total weight."""
+        """The number of observations: of rows with a positive weight, each as often as its count."""
         return self._summary.n
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What :meth:`fit_prior` has to say about α and β, if it made this model."""
-        return self.search.notes if self.search else ()
+        """What there is to say about the data, and about α and β if :meth:`fit_prior` chose them."""
+        return self._data_notes + (self.search.notes if self.search else ())
+
+    @cached_property
+    def _data_notes(self) -> tuple[str, ...]:
+        notes = []
+        constant = self._summary.constant
+        if self.intercept and self.n > 1 and np.count_nonzero(constant):
+            names = listing([self.names[j] for j in np.flatnonzero(constant)])
+            notes.append(f"Constant, so a duplicate of the intercept and left to the prior: {names}.")
+        if self._discounted_copies:
+            notes.append(
+                f"{self._discounted_copies:,.0f} exact copies of rows add weight, but are not taken as "
+                "evidence about the noise, since the features can fit nearly every distinct row."
+            )
+        return tuple(notes)
+
+    @cached_property
+    def _discounted_copies(self) -> float:
+        """They matter only where β is learnt."""
+        if isinstance(self.beta, float) or not self._summary.copies:
+            return 0.0
+        return self._standard[0].discounted_copies
+
+    @property
+    def _unit_variance(self) -> float:
+        """β times the mean noise variance of the fitted rows."""
+        # Discounted copies act as weights, so a distinct row weighs n/distinct times as much on average.
+        return self._summary.tally.inverse_weights / self.n * (1 - self._discounted_copies / self.n)
 
     @cached_property
     def scales(self) -> Array:
@@ -139,11 +186,11 @@ class Model(Reportable):
         return self._form(self._summary)
 
     def _beliefs(self) -> Beliefs:
-        return beliefs_about(self._standard[0], self.prior.q, self.alpha, self.beta)
+        return beliefs_about(self._standard[0].for_inference, self.prior.q, self.alpha, self.beta)
 
     @property
     def _factor(self) -> Factor:
-        return self._summary.centred if self.intercept else self._summary.uncentred
+        return self._summary.varying if self.intercept else self._summary.uncentred
 
     def _coefficients(self, coef: ArrayLike) -> Array:
         values = np.asarray(coef, dtype=float)
@@ -165,14 +212,19 @@ class Model(Reportable):
         gram = self._factor.table_gram.copy()
         return gram[:-1, :-1], gram[-1, :-1]
 
-    def replace(self, *, prior: Lq = _SAME, beta: Precision = _SAME) -> Model:
-        """The same data with another prior or β."""
-        return self._with(self.prior if prior is _SAME else prior, self.beta if beta is _SAME else beta)
+    def replace(
+        self, *, prior: Lq = _SAME, beta: Precision = _SAME, standardize: bool | None = _SAME
+    ) -> Model:
+        """What the constructor would give for the same data, with these arguments changed."""
+        model = self._with(self.prior if prior is _SAME else prior, self.beta if beta is _SAME else beta)
+        if standardize is not _SAME:
+            vars(model)["_standardize"] = _checked_standardize(standardize)
+        return model
 
-    def update(self, X: Any, y: Any, weights: Any = None) -> Model:
+    def update(self, X: Any, y: Any, weights: Any = None, counts: Any = None) -> Model:
         """Exactly the model of the rows so far and these. It keeps their summary and none of the rows."""
         with serial_blas:
-            summary = merge(self._summary, read(X, y, weights, self._columns)[0])
+            summary = merge(self._summary, read(X, y, weights, counts, self._columns)[0])
         reason = "update() keeps only their summary. Build one Model from all the rows"
         return self._with(self.prior, self.beta, (summary, reason))
 
@@ -199,8 +251,9 @@ class Model(Reportable):
         return self._fitted(by_evidence(self._standard[0], self.prior.q, self.alpha, self.beta))
 
     def _fitted(self, search: Search) -> Model:
-        model = self._with(self.prior.replace(alpha=search.alpha), search.beta, search=search)
-        vars(model)["_standard"] = self._standard
+        prior = self.prior.replace(alpha=search.alpha, standardized=self.standardize)
+        model = self._with(prior, search.beta, search=search)
+        vars(model).update(_standard=self._standard, _discounted_copies=self._discounted_copies)
         return model
 
     @serial_blas
@@ -261,8 +314,8 @@ class Model(Reportable):
             np.array(run.precisions[..., i]) if belief.free else np.full(run.intercept.shape, _number(given))
             for i, (belief, given) in enumerate(zip(beliefs, (self.alpha, self.beta), strict=True))
         )
-        notes = perfect_fit_notes(problem, self.beta)
-        extras = method, notes, self.beta, run.stats, run.figures, self._source
+        notes = self._data_notes + perfect_fit_notes(problem, self.beta)
+        extras = method, notes, self.beta, run.stats, run.figures, self._source, self._unit_variance
         posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
         if not posterior.diagnostics.converged:
             warn_unconverged(posterior.diagnostics.advice(draws is None, method == "pymc" and q <= 2))
@@ -293,7 +346,19 @@ class Model(Reportable):
             raise ValueError(
                 f"the flat prior on {flat} is improper, so there is no evidence: compare by loo()"
             )
-        return log_evidence(problem.for_inference, self.prior.q, self._beliefs(), np.random.default_rng(seed))
+        evidence = log_evidence(
+            problem.for_inference, self.prior.q, self._beliefs(), np.random.default_rng(seed)
+        )
+        return evidence._replace(value=evidence.value + self._log_evidence_offset())
+
+    def _log_evidence_offset(self) -> float:
+        """From the density of the weighted, distinct contrasts to that of y as it was given."""
+        offset = self._summary.log_weights / 2
+        if self.intercept:
+            offset -= math.log(self._summary.weight / self.n) / 2
+        if copies := self._standard[0].discounted_copies:
+            offset += copies / 2 * math.log(self.map().beta / (2 * math.pi))
+        return offset
 
     def to_pymc(self) -> Any:
         """A plain ``pm.Model`` with the same posterior and a variable ``coef``, to read or extend."""
@@ -310,8 +375,8 @@ class Model(Reportable):
         return Equivalents(
             model.prior,
             model.lam,
-            self.n,
-            (self._factor.total / self.n) ** 0.5,
+            self._summary.weight,
+            (self._factor.total / self._summary.weight) ** 0.5,
             self.intercept,
             self.standardize,
         )
@@ -330,6 +395,12 @@ class Model(Reportable):
         return Report(
             f"Model of {self.n:,.10g} rows and {len(self.names):,} features: {listing(self.names)}", lines
         )
+
+
+def _checked_standardize(value: object) -> bool | None:
+    if value is not None and not isinstance(value, bool | np.bool_):
+        raise TypeError(f"standardize must be True, False or None, not {value!r:.40}")
+    return None if value is None else bool(value)
 
 
 def _number(given: Precision) -> float:

@@ -94,21 +94,30 @@ class Lq:
 
     ``alpha`` is a number, a :class:`Gamma`, or None for the default hyperprior. ``mean`` and ``factors``
     are numbers, or one for each coefficient. ``alpha=0``, or a zero factor, is a flat prior.
+    ``standardized`` says that ``alpha`` speaks of columns divided by their sd, as a fitted one may.
     """
 
     q: float
     alpha: Precision
     mean: float | Array
     factors: float | Array
+    standardized: bool
 
     def __init__(
-        self, q: float, alpha: Precision = None, *, mean: ArrayLike = 0, factors: ArrayLike = 1
+        self,
+        q: float,
+        alpha: Precision = None,
+        *,
+        mean: ArrayLike = 0,
+        factors: ArrayLike = 1,
+        standardized: bool = False,
     ) -> None:
         vars(self).update(
             q=positive("q", q),
             alpha=checked_precision("alpha", alpha, or_zero=True),
             mean=_per_coefficient("mean", mean),
             factors=_per_coefficient("factors", factors),
+            standardized=bool(standardized),
         )
         if (self.factors if isinstance(self.factors, float) else self.factors.min(initial=0)) < 0:
             raise ValueError(f"factors must be at least 0, not {np.min(self.factors):g}")
@@ -194,7 +203,13 @@ class Lq:
         return plots.prior_density(self, ax=ax)
 
     def _key(self) -> tuple:
-        return self.q, self.alpha, tuple(np.ravel(self.mean)), tuple(np.ravel(self.factors))
+        return (
+            self.q,
+            self.alpha,
+            tuple(np.ravel(self.mean)),
+            tuple(np.ravel(self.factors)),
+            self.standardized,
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Lq) and self._key() == other._key()
@@ -203,7 +218,7 @@ class Lq:
         return hash(self._key())
 
     def __repr__(self) -> str:
-        defaults = {"alpha": None, "mean": 0.0, "factors": 1.0}
+        defaults = {"alpha": None, "mean": 0.0, "factors": 1.0, "standardized": False}
         shown = []
         for name, value in self._arguments().items():
             if isinstance(value, np.ndarray):
@@ -216,15 +231,29 @@ class Lq:
 class Gaussian(Lq):
     """``Normal(mean, variance 1/alpha)``: q = 2, whose MAP is ridge regression."""
 
-    def __init__(self, alpha: Precision = None, *, mean: ArrayLike = 0, factors: ArrayLike = 1) -> None:
-        super().__init__(2, alpha, mean=mean, factors=factors)
+    def __init__(
+        self,
+        alpha: Precision = None,
+        *,
+        mean: ArrayLike = 0,
+        factors: ArrayLike = 1,
+        standardized: bool = False,
+    ) -> None:
+        super().__init__(2, alpha, mean=mean, factors=factors, standardized=standardized)
 
 
 class Laplace(Lq):
     """``Laplace(mean, scale 2/alpha)``: q = 1, whose MAP is the lasso."""
 
-    def __init__(self, alpha: Precision = None, *, mean: ArrayLike = 0, factors: ArrayLike = 1) -> None:
-        super().__init__(1, alpha, mean=mean, factors=factors)
+    def __init__(
+        self,
+        alpha: Precision = None,
+        *,
+        mean: ArrayLike = 0,
+        factors: ArrayLike = 1,
+        standardized: bool = False,
+    ) -> None:
+        super().__init__(1, alpha, mean=mean, factors=factors, standardized=standardized)
 
 
 def prior_of(q: float, alpha: Precision = None, **arguments: Any) -> Lq:

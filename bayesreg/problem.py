@@ -25,12 +25,17 @@ from bayesreg.threads import serial_blas
 
 @dataclass(frozen=True, eq=False)
 class Problem(Factor):
-    """`dof` is n less the intercept and the `flat` coefficients. The rest give the scale of y."""
+    """`dof` is n less the intercept and the `flat` coefficients, and counts the `copies` of rows.
+
+    `y_variance` and `y_rounding` give the scale of y, for a row of weight 1.
+    """
 
     dof: float = 0.0
     flat: int = 0
     y_variance: float = 0.0
     y_rounding: float = 0.0
+    copies: float = 0.0
+    standardized: bool = False
 
     @property
     def p(self) -> int:
@@ -48,8 +53,23 @@ class Problem(Factor):
         return len(self.spectrum.values), self.spectrum.residual
 
     @property
+    def _distinct_rows_to_spare(self) -> float:
+        return self.dof - self.copies - self._least_squares[0]
+
+    @property
     def _rows_to_spare(self) -> bool:
-        return self.dof - self._least_squares[0] > 1 - 1e-6
+        return self._distinct_rows_to_spare > 1 - 1e-6
+
+    @property
+    def discounted_copies(self) -> float:
+        """The copies of rows that add weight, but are not taken for further observations of the noise.
+
+        A fit that can pass through nearly every distinct row passes through its copies too, so their tiny
+        residuals would argue for no noise at all.
+        """
+        if self.copies and self._distinct_rows_to_spare < max(self._least_squares[0] / 2, 1):
+            return self.copies
+        return 0.0
 
     @property
     def _rounding_rss(self) -> float:
@@ -73,8 +93,10 @@ class Problem(Factor):
         After a perfect fit the posterior of the noise would be improper, so the residual is raised to the
         rounding error of y. With no rows to spare a tiny residual is only our own rounding, which would pass
         for a measurement of the noise, so it goes. Nearly dependent rows are rotated apart, and dependent
-        ones removed.
+        ones removed. Copies of rows are discounted.
         """
+        if self.discounted_copies:
+            return replace(self, dof=self.dof - self.copies, copies=0.0).for_inference
         rank, found = self._least_squares
         spurious = not self._rows_to_spare and found < EPS * self.total
         residual = 0.0 if spurious else max(found, self._rounding_rss)
@@ -97,7 +119,10 @@ class FlatBlock:
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """θ = prior_mean + units·u on the penalised columns. `n` is infinite if there is no intercept."""
+    """θ = prior_mean + units·u on the penalised columns.
+
+    `n` is the total weight, or infinite with no intercept.
+    """
 
     prior_mean: Any
     units: Any
@@ -140,21 +165,16 @@ class Coordinates:
         return direct - on_noise @ self.flat.coupling, on_noise
 
 
-def _constant_columns(summary: Summary) -> Array:
-    """Columns that vary by no more than the rounding of their own values."""
-    return summary.centred.squares <= summary.n * (2 * EPS * summary.x_mean) ** 2
-
-
 def column_scales(summary: Summary) -> Array:
     """The population sd of each column, or 1 for a constant one."""
-    return np.where(_constant_columns(summary), 1.0, np.sqrt(summary.centred.squares / summary.n))
+    return np.where(summary.constant, 1.0, np.sqrt(summary.centred.squares / summary.weight))
 
 
 @serial_blas
 def standard_form(
     summary: Summary, columns: Columns, prior: Lq, intercept: bool, standardize: bool
 ) -> tuple[Problem, Coordinates]:
-    factor = summary.centred if intercept else summary.uncentred
+    factor = summary.varying if intercept else summary.uncentred
     p = columns.count
     if isinstance(prior.mean, np.ndarray) or prior.mean:
         factor = replace(factor, target=factor.target - factor.design @ np.broadcast_to(prior.mean, p))
@@ -165,11 +185,8 @@ def standard_form(
         factors = np.broadcast_to(prior.factors * (prior.alpha != 0), p)
         flat_columns = np.flatnonzero(factors == 0)
         units = np.where(factors == 0, 1.0, units * np.where(factors == 0, 1, factors) ** (-1 / prior.q))
-    multipliers = units
-    if intercept and np.count_nonzero(constant := _constant_columns(summary)):
-        multipliers = units * ~constant
-    if isinstance(multipliers, np.ndarray):
-        factor = factor.scaled(multipliers)
+    if isinstance(units, np.ndarray):
+        factor = factor.scaled(units)
 
     flat, penalised = None, slice(None)
     if len(flat_columns):
@@ -178,7 +195,7 @@ def standard_form(
         flat, factor = _project_out(factor, flat_columns, penalised)
         units = units[penalised]
 
-    y_square = summary.centred.total / summary.n + summary.y_mean**2
+    y_square = (summary.centred.total + summary.weight * summary.y_mean**2) / summary.n
     problem = Problem(
         factor.design,
         factor.target,
@@ -188,8 +205,10 @@ def standard_form(
         flat=len(flat_columns),
         y_variance=summary.centred.total / summary.n if intercept else y_square,
         y_rounding=8 * EPS * y_square**0.5,
+        copies=summary.copies,
+        standardized=standardize,
     )
-    centre = (summary.x_mean, summary.y_mean, summary.n) if intercept else (np.zeros(p), 0.0, np.inf)
+    centre = (summary.x_mean, summary.y_mean, summary.weight) if intercept else (np.zeros(p), 0.0, np.inf)
     return problem, Coordinates(prior.mean, units, penalised, flat, *centre)
 
 
@@ -199,7 +218,7 @@ def _require_determined(design: Any, flat: Array, summary: Summary, columns: Col
         involved, cause = flat, f"the rows can determine only {rows} of these {len(flat):,}"
     else:
         # Rounding error is relative to the values as stored, so to the norms before centring.
-        norms = np.sqrt(summary.centred.squares + summary.n * summary.x_mean**2)[flat]
+        norms = np.sqrt(summary.centred.squares + summary.weight * summary.x_mean**2)[flat]
         scaled = np.asarray(design[:, flat]) / np.where(norms > 0, norms, 1)
         tolerance = 16 * EPS * len(flat) ** 0.5
         if np.linalg.svd(scaled, compute_uv=False)[-1] > tolerance:
@@ -231,6 +250,7 @@ def _project_out(factor: Factor, flat: Array, penalised: Any) -> tuple[FlatBlock
             0.0,
         )
     # A column that the flat ones explain is left as rounding error, which must not pass for data.
-    design = design * (column_squares(design) > (64 * EPS) ** 2 * column_squares(rest))
+    explained = column_squares(design) <= (64 * EPS) ** 2 * column_squares(rest)
     gram = None if factor.gram is None else design.T @ design
-    return block, Factor(design, target, residual + factor.residual, gram)
+    reduced = Factor(design, target, residual + factor.residual, gram)
+    return block, reduced.silenced(explained) if explained.any() else reduced

@@ -44,12 +44,12 @@ def test_units(seed, shape, q, y_power):
 
 
 @given(SEEDS, SHAPES, PRIORS, st.booleans())
-def test_weights_are_copies(seed, shape, prior, intercept):
+def test_counts_are_copies(seed, shape, prior, intercept):
     X, y = regression(*shape, seed)
     copies = np.random.default_rng(seed).permutation(shape[0]) % 4
     options = {"intercept": intercept, "standardize": True}
     repeated = fit(X.repeat(copies, 0), y.repeat(copies), prior, **options)
-    assert_allclose(fit(X, y, prior, weights=copies, **options).predict(X), repeated.predict(X), atol=1e-6)
+    assert_allclose(fit(X, y, prior, counts=copies, **options).predict(X), repeated.predict(X), atol=1e-6)
 
 
 @given(SEEDS, SHAPES, PRIORS, st.lists(st.integers(1, 25), max_size=5))

@@ -129,7 +129,7 @@ def test_requests_that_cannot_fit_are_refused(monkeypatch):
         (lambda m: m.path([1, 0]), "lams"),
         (lambda m: m.fit_prior("aic"), "by"),
         (lambda m: m.fit_prior("cv", folds=1), "folds"),
-        (lambda m: br.Model(*regression(), m.prior, weights=np.ones(40) / 40).map(), "frequencies"),
+        (lambda m: br.Model(*regression(), m.prior, counts=np.ones(40) / 40), "whole numbers"),
         (lambda m: m.replace(beta=0), "beta"),
         (lambda m: m.replace(prior=br.Laplace), "prior"),
         (lambda m: m.replace(prior=br.Lq(3)).sample(method="gibbs"), "q ≤ 2"),

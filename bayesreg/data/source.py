@@ -16,7 +16,7 @@ class Source(NamedTuple):
 
 
 def read(
-    X: Any, y: Any, weights: Any, expected: Columns | None = None
+    X: Any, y: Any, weights: Any, counts: Any, expected: Columns | None = None
 ) -> tuple[Summary | None, Columns, Source | str]:
     """The last is the source, or the reason why the rows are out of reach."""
     if is_dask(X):
@@ -25,8 +25,8 @@ def read(
         reason = (
             "Dask keeps them on its workers. Use the evidence, or a sample of the rows that fits in memory"
         )
-        return *summarise_dask(X, y, weights, expected), reason
-    rows = Rows.read(X, y, weights, expected)
+        return *summarise_dask(X, y, weights, expected, counts), reason
+    rows = Rows.read(X, y, weights, expected, counts)
     summary = summarise(rows)
     return summary, rows.features.columns, "there are none" if summary is None else Source(rows, summary)
 

@@ -10,9 +10,10 @@ from scipy.linalg import blas
 
 from bayesreg.arrays import Array
 from bayesreg.compiled import jit
+from bayesreg.data.copies import distinct_rows
 from bayesreg.data.inputs import dense_rows, is_sparse
 from bayesreg.data.rows import Rows
-from bayesreg.data.summary import Factor, Summary, contrast_origin, contrasts, require_square_fits
+from bayesreg.data.summary import Factor, Summary, Tally, contrast_origin, contrasts, require_square_fits
 from bayesreg.linalg.blas import mirror, products
 from bayesreg.linalg.factors import graded_cholesky, qr_factor
 from bayesreg.threads import parallel_map, serial_blas, slices
@@ -30,17 +31,33 @@ _LARGEST, _SMALLEST = 1e100, 1e-100
 def summarise(rows: Rows) -> Summary | None:
     """None if no row has any weight."""
     kept = rows
-    if rows.weights is not None and not rows.weights.all():
+    if rows.weighted and not rows.total_weights.all():
         rows.features.require_finite()
         # Large dense data is not copied for this: its weightless rows simply add zeros.
-        if is_sparse(rows.X) or np.count_nonzero(rows.weights) <= rows.X.shape[1]:
-            kept = rows[np.flatnonzero(rows.weights)]
+        if is_sparse(rows.X) or np.count_nonzero(rows.total_weights) <= rows.X.shape[1]:
+            kept = rows[np.flatnonzero(rows.total_weights)]
     if len(kept) == 0:
         return None
     with np.errstate(all="ignore"):
-        summary = _wide(kept) if len(kept) <= rows.X.shape[1] else _tall(kept)
+        means, centred = _wide(kept) if len(kept) <= rows.X.shape[1] else _tall(kept)
+        summary = Summary(_tally(kept), means[:-1], float(means[-1]), centred, rows.features.rounding)
         _require_in_range(summary, kept, rows)
     return summary
+
+
+def _tally(rows: Rows) -> Tally:
+    if not rows.weighted:
+        n = float(len(rows))
+        return Tally(n, n, n, 0.0, distinct_rows(rows.X, rows.y, None))
+    observations = rows.observations
+    precisions = np.where(observations > 0, rows.precisions, 1.0)
+    return Tally(
+        n=float(observations.sum()),
+        weight=float(rows.total_weights.sum()),
+        inverse_weights=float(observations @ (1 / precisions)),
+        log_weights=float(observations @ np.log(precisions)),
+        distinct=distinct_rows(rows.X, rows.y, observations),
+    )
 
 
 @jit
@@ -79,12 +96,13 @@ def _require_in_range(summary: Summary, kept: Rows, rows: Rows) -> None:
         raise ValueError("the weights are too large to sum: divide them by a constant")
 
 
-def _wide(rows: Rows) -> Summary:
-    weights = rows.frequencies
+def _wide(rows: Rows) -> tuple[Array, Factor]:
+    """The means of [X y], and the factor of the centred data."""
+    weights = rows.total_weights
     y_mean, target = contrasts(rows.y, weights)
     if not is_sparse(rows.X):
         x_mean, design = contrasts(rows.X, weights)
-        return Summary(float(weights.sum()), x_mean, float(y_mean), Factor(design, target))
+        return np.append(x_mean, y_mean), Factor(design, target)
     from bayesreg.data.sparse import SparseFactor, shift_full_columns
 
     shifted, shift = shift_full_columns(rows.X)
@@ -92,10 +110,10 @@ def _wide(rows: Rows) -> Summary:
     origin = contrast_origin(shifted[:1].toarray(), offset, weights)
     roots = np.sqrt(weights[1:, None])
     factor = Factor(SparseFactor(shifted[1:].multiply(roots).tocsc(), roots, origin), target)
-    return Summary(float(weights.sum()), shift + offset, float(y_mean), factor)
+    return np.append(shift + offset, y_mean), factor
 
 
-def _tall(rows: Rows) -> Summary:
+def _tall(rows: Rows) -> tuple[Array, Factor]:
     """Factor √weights·[1, X − shift, y − shift]. Its first row holds the means; the rest is centred."""
     n, p = rows.X.shape
     require_square_fits(p)
@@ -105,7 +123,7 @@ def _tall(rows: Rows) -> Summary:
     if is_sparse(rows.X):
         from bayesreg.data.sparse import dependent_factor, weighted_table
 
-        table, shift = weighted_table(rows.X, rows.y, rows.frequencies)
+        table, shift = weighted_table(rows.X, rows.y, rows.total_weights)
         gram = (table.T @ table).toarray()
     else:
         shift = _typical_row(rows)
@@ -118,14 +136,13 @@ def _tall(rows: Rows) -> Summary:
                 upper, partial(_pulls, rows, slabs, shift) if table is None else lambda v: table @ v @ table
             )
     elif not np.isfinite(gram.trace()):
-        return Summary(np.nan, shift[:p], np.nan, Factor(np.full((1, p), np.nan), np.full(1, np.nan)))
+        return np.full(p + 1, np.nan), Factor(np.full((1, p), np.nan), np.full(1, np.nan))
     elif is_sparse(rows.X):
         upper = dependent_factor(table, gram)
     if upper is None:
         upper = reduce(_absorb, parallel_map(lambda slab: _triangle(rows, slab, shift), slabs))
     mean = shift + upper[0, 1:] / upper[0, 0]
-    total = float(n if rows.weights is None else rows.weights.sum())
-    return Summary(total, mean[:p], float(mean[p]), Factor.from_triangle(upper[1:, 1:], centred_gram))
+    return mean, Factor.from_triangle(upper[1:, 1:], centred_gram)
 
 
 def _refine(upper: Array, pulls: Callable[[Array], Array]) -> None:
@@ -163,10 +180,10 @@ def _centred(gram: Array) -> Array:
 
 def _typical_row(rows: Rows) -> Array:
     """Near the mean of [X y], and exactly the value of any constant column."""
-    if rows.weights is None:
+    if not rows.weighted:
         chosen: slice | Array = slice(None, None, max(len(rows) // 16, 1))
     else:
-        cumulative = np.cumsum(rows.weights)
+        cumulative = np.cumsum(rows.total_weights)
         chosen = np.searchsorted(cumulative, np.linspace(0.03, 0.97, 16) * cumulative[-1])
     sample = np.concatenate([rows.X[chosen], rows.y[chosen, None]], axis=1, dtype=float, casting="unsafe")
     sample.sort(axis=0)
@@ -199,8 +216,8 @@ def _blocks(rows: Rows, slab: slice, shift: Array, min_rows: int) -> Iterator[Ar
             np.subtract(values, shift[:p], out=block[:, 1:-1])
         block[:, 0] = 1
         np.subtract(y[part], shift[p], out=block[:, -1])
-        if rows.weights is not None:
-            block *= np.sqrt(rows.weights[slab][part, None])
+        if rows.weighted:
+            block *= np.sqrt(rows.total_weights[slab][part, None])
         yield block
 
 

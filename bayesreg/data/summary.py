@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayesreg.arrays import Array, column_squares
+from bayesreg.data.copies import most_tracked
 from bayesreg.limits import require_fits
 from bayesreg.linalg.factors import qr_factor, stable_cholesky
 
@@ -59,6 +60,15 @@ class Factor:
         """With each column multiplied by its unit."""
         gram = None if self.gram is None else self.gram * units * units[:, None]
         return replace(self, design=self.design * units, gram=gram)
+
+    def silenced(self, columns: Array) -> Factor:
+        """With zeros in the columns of this mask. What they explained of the target joins the residual."""
+        if self.gram is None:
+            return Factor(self.design * ~columns, self.target, self.residual)
+        kept = np.append(~columns, True)
+        upper = np.zeros((len(kept), len(kept)))
+        upper[np.ix_(kept, kept)] = qr_factor(self.table()[:, kept])
+        return Factor.from_triangle(upper, self.gram * ~columns * ~columns[:, None])
 
     def dense(self) -> Self:
         return self if isinstance(self.design, np.ndarray) else replace(self, design=np.asarray(self.design))
@@ -132,25 +142,84 @@ def contrasts(values: Array, weights: Array) -> tuple[Array, Array]:
     return first + offset, rest
 
 
-@dataclass(frozen=True, eq=False)
-class Summary:
-    """The total weight, the means, and the least-squares factor of the centred data."""
+class Tally(NamedTuple):
+    """Sums over the observations of 1, w, 1/w and log w, for their weights w.
+
+    `distinct` has a fingerprint of each different row, while there are few.
+    """
 
     n: float
+    weight: float
+    inverse_weights: float
+    log_weights: float
+    distinct: Array | None
+
+    def plus(self, other: Tally, columns: int) -> Tally:
+        distinct = None
+        if self.distinct is not None and other.distinct is not None:
+            distinct = np.union1d(self.distinct, other.distinct)
+        return Tally(
+            self.n + other.n,
+            self.weight + other.weight,
+            self.inverse_weights + other.inverse_weights,
+            self.log_weights + other.log_weights,
+            None if distinct is None or len(distinct) > most_tracked(columns) else distinct,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The weighted means, and the least-squares factor of the centred data.
+
+    `rounding` is the machine epsilon of the type in which each column came.
+    """
+
+    tally: Tally
     x_mean: Array
     y_mean: float
     centred: Factor
+    rounding: float | Array
+
+    @property
+    def n(self) -> float:
+        """The number of observations."""
+        return self.tally.n
+
+    @property
+    def weight(self) -> float:
+        """Their total weight."""
+        return self.tally.weight
+
+    @property
+    def log_weights(self) -> float:
+        return self.tally.log_weights
+
+    @property
+    def copies(self) -> float:
+        """How many observations repeat an earlier one exactly, if the distinct ones are few. Else 0."""
+        return 0.0 if self.tally.distinct is None else self.n - len(self.tally.distinct)
+
+    @cached_property
+    def constant(self) -> Array:
+        """Which columns vary by no more than the rounding of a few operations on their values."""
+        return self.centred.squares <= self.weight * (4 * self.rounding * self.x_mean) ** 2
+
+    @cached_property
+    def varying(self) -> Factor:
+        """`centred`, in which a column that is constant but for rounding is exactly so."""
+        noisy = self.constant & (self.centred.squares > 0)
+        return self.centred.silenced(noisy) if np.count_nonzero(noisy) else self.centred
 
     @cached_property
     def uncentred(self) -> Factor:
-        root = self.n**0.5
-        return stack([self.centred, Factor(root * self.x_mean[None, :], np.array([root * self.y_mean]))])
+        root = self.weight**0.5
+        return stack([self.varying, Factor(root * self.x_mean[None, :], np.array([root * self.y_mean]))])
 
     def agrees_with(self, other: Summary) -> bool:
         """Whether both describe the same data, to rounding."""
-        sd = np.sqrt(self.centred.squares / self.n)
+        sd = np.sqrt(self.centred.squares / self.weight)
         probes = np.random.default_rng(0).normal(size=(4, len(sd))) / np.where(sd > 0, sd, 1)
-        probes *= (self.centred.total / self.n / len(sd)) ** 0.5 or 1.0
+        probes *= (self.centred.total / self.weight / len(sd)) ** 0.5 or 1.0
         rounding = 1e-12 * (1 + np.max(np.abs(self.x_mean) / np.where(sd > 0, sd, np.inf)) / 1e3)
         return bool(
             (np.abs(other.x_mean - self.x_mean) <= 1e-12 * sd + 1e-15 * np.abs(self.x_mean)).all()
@@ -163,8 +232,10 @@ def merge(*summaries: Summary | None) -> Summary | None:
     parts = [summary for summary in summaries if summary is not None]
     if len(parts) < 2:
         return parts[0] if parts else None
-    sizes = np.array([part.n for part in parts])
+    sizes = np.array([part.weight for part in parts])
     x_mean, x_between = contrasts(np.array([part.x_mean for part in parts]), sizes)
     y_mean, y_between = contrasts(np.array([part.y_mean for part in parts]), sizes)
     factor = stack([*(part.centred for part in parts), Factor(x_between, y_between)])
-    return Summary(float(sizes.sum()), x_mean, float(y_mean), factor)
+    tally = reduce(lambda total, own: total.plus(own, len(x_mean)), [part.tally for part in parts])
+    rounding = reduce(np.maximum, [part.rounding for part in parts])
+    return Summary(tally, x_mean, float(y_mean), factor, rounding)

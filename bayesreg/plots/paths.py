@@ -44,7 +44,11 @@ def mean_path(
     means = []
     for lam in values:
         rescaled = model.prior.replace(alpha=lam * beta)
-        means.append(_mean_within(tolerance, model.replace(prior=rescaled, beta=beta), seed))
+        means.append(
+            _mean_within(
+                tolerance, model.replace(prior=rescaled, beta=beta, standardize=model.standardize), seed
+            )
+        )
     title = f"Posterior mean at β = {beta:.3g}"
     return _draw_paths(ax, values, np.array(means), model.names, model.scales, title, ranked_by=modes.coef)
 

@@ -67,6 +67,11 @@ def _log_likelihood(posterior: Posterior, rows: Rows) -> Array:
     terms -= rows.y[:, None]
     terms *= terms
     terms *= -beta / 2
+    if rows.weights is not None:
+        # A row with no weight is no observation, and any finite value will do.
+        weights = np.where(rows.weights > 0, rows.weights, 1)[:, None]
+        terms *= weights
+        terms += np.log(weights) / 2
     terms += np.log(beta / (2 * np.pi)) / 2
     return terms
 
@@ -81,12 +86,10 @@ def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
     result = {name: group.copy(deep=True) for name, group in groups(posterior, list(posterior.names)).items()}
     if log_likelihood:
         rows, shape = rows_of(posterior._source, "The log likelihood"), posterior.beta.shape
-        copies = rows.frequencies
+        copies = rows.observations
         way_out = "Use loo(), which works in chunks of rows"
         require_fits("The log likelihood", (math.prod(shape), int(copies.sum())), way_out)
-        if rows.weights is not None:
-            if (copies % 1).any():
-                raise ValueError("ArviZ has no weights, and these are not whole numbers of rows: use loo()")
+        if rows.weighted:
             rows = rows[np.repeat(np.arange(len(rows)), copies.astype(int))]
         terms = _log_likelihood(posterior, rows).T.reshape(*shape, -1)
         coords = {axis: result["posterior"][axis] for axis in DRAW_AXES} | {"row": np.arange(len(rows))}
@@ -115,16 +118,16 @@ def loo(posterior: Posterior) -> Loo:
     rows, draws = rows_of(posterior._source, "loo()"), posterior.beta.size
     if draws < _MIN_LOO_DRAWS:
         raise ValueError(f"loo() needs at least {_MIN_LOO_DRAWS} draws in all, and there are {draws}")
-    weights = rows.frequencies
+    counts = rows.observations
     efficiency = min(float(posterior._figures[: len(posterior.names), 0].mean()) / draws, 1.0)
 
     def chunk(part: slice) -> Array:
-        terms, share = _log_likelihood(posterior, rows[part]), np.minimum(weights[part], 1)
+        terms = _log_likelihood(posterior, rows[part])
         log_weights, k = np.full(terms.shape, -math.log(draws)), np.zeros(len(terms))
-        # A row of weight k stands for k copies, of which one is left out. One that is equally likely
+        # A row of count k stands for k copies, of which one is left out. One that is equally likely
         # under every draw needs no weights, and ArviZ would refuse it.
-        if (used := (share > 0) & (np.ptp(terms, axis=1) > 0)).any():
-            log_weights[used], k[used] = _smoothed_weights(terms[used] * share[used, None], efficiency)
+        if (used := (counts[part] > 0) & (np.ptp(terms, axis=1) > 0)).any():
+            log_weights[used], k[used] = _smoothed_weights(terms[used], efficiency)
         return np.array([_log_sum_exp(terms + log_weights), _log_sum_exp(terms) - math.log(draws), k])
 
     with warnings.catch_warnings():
@@ -136,6 +139,6 @@ def loo(posterior: Posterior) -> Loo:
             f"loo() is unreliable for {doubtful} of {len(k)} rows: row {k.argmax()} has Pareto k = "
             f"{k.max():.2f}, above {limit:.2g}. Such rows sway the fit too much: cross-validate by refitting."
         )
-    elpd = float(weights @ pointwise)
-    se = math.sqrt(weights @ (pointwise - elpd / weights.sum()) ** 2)
-    return Loo(elpd, se, float(weights @ fitted - elpd), pointwise, k)
+    elpd = float(counts @ pointwise)
+    se = math.sqrt(counts @ (pointwise - elpd / counts.sum()) ** 2)
+    return Loo(elpd, se, float(counts @ fitted - elpd), pointwise, k)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesreg.arrays import Array
-from bayesreg.data.inputs import Columns, Features, is_sparse, read_features
+from bayesreg.data.inputs import Columns, Features, is_sparse, read_features, read_vector
+from bayesreg.data.rows import require_all
 from bayesreg.priors import Lq
 from bayesreg.text import Reportable
 
@@ -48,6 +49,18 @@ class Result(Reportable):
             if values.dtype.kind == "f" and not np.isfinite(values.sum()):
                 features.require_finite()
         return features
+
+
+def noise_factors(weights: Any, features: Features, unit_variance: float) -> Array:
+    """β times the noise variance of each new row: 1/weight, or else the mean of that over the fitted rows."""
+    length = features.values.shape[0]
+    if weights is None:
+        return np.full(length, unit_variance)
+    values = read_vector(
+        np.full(length, weights) if np.isscalar(weights) else weights, "weights", length, features.index, "X"
+    )
+    require_all(values > 0, values, "the weights of new rows must be above 0")
+    return 1 / values
 
 
 def predictions(features: Features, mean: Array, sd: Array, lower: Array, upper: Array) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from bayesreg.arrays import Array
 from bayesreg.data.source import Source
 from bayesreg.errors import tail_mass
 from bayesreg.priors import Precision
-from bayesreg.results.base import Result, predictions
+from bayesreg.results.base import Result, noise_factors, predictions
 from bayesreg.results.convergence import Diagnostics
 from bayesreg.results.quantiles import describe_columns, describe_predictions
 from bayesreg.text import Report
@@ -38,6 +38,7 @@ class Posterior(Result):
     _stats: dict[str, Array]
     _figures: Array
     _source: Source | str
+    _unit_variance: float = 1.0
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -54,11 +55,19 @@ class Posterior(Result):
         ess, _, r_hat = self._figures[: len(mean)].T
         return self._table(mean=mean, sd=sd, lower=lower, upper=upper, ess=ess, r_hat=r_hat)
 
-    def predict(self, X: Any, level: float = 0.95, noise: bool = True) -> pd.DataFrame:
-        """``mean, sd, lower, upper`` of a new y or, with ``noise=False``, of the regression function."""
-        features, noise_sd = self._read(X), self.beta.ravel() ** -0.5 if noise else None
+    def predict(
+        self, X: Any, level: float = 0.95, noise: bool = True, *, weights: Any = None
+    ) -> pd.DataFrame:
+        """``mean, sd, lower, upper`` of a new y or, with ``noise=False``, of the regression function.
+
+        ``weights`` are the precisions of the new rows. Without them, each has the mean noise variance of
+        the fitted rows.
+        """
+        features = self._read(X)
+        factors = noise_factors(weights, features, self._unit_variance)
+        noise_sd = self.beta.ravel() ** -0.5 if noise else None
         figures = describe_predictions(
-            features.values, self._flat, self.intercept.ravel(), noise_sd, tail_mass(level)
+            features.values, self._flat, self.intercept.ravel(), noise_sd, factors, tail_mass(level)
         )
         return predictions(features, *figures)
 

@@ -36,8 +36,10 @@ def describe_columns(draws: Array, tail: float) -> Array:
     return np.hstack(parallel_map(describe, slices(len(mean), _BLOCK_NUMBERS // len(draws))))
 
 
-def describe_predictions(X: Any, coef: Array, intercept: Array, noise_sd: Array | None, tail: float) -> Array:
-    """Rows of mean, sd, lower and upper, for each row of X."""
+def describe_predictions(
+    X: Any, coef: Array, intercept: Array, noise_sd: Array | None, factors: Array, tail: float
+) -> Array:
+    """Rows of mean, sd, lower and upper, for each row of X. `factors` multiply its noise variance."""
     count, centre = len(intercept), coef.mean(axis=0)
     deviations, offsets = np.subtract(coef.T, centre[:, None], order="C"), intercept - intercept.mean()
     if noise_sd is not None:
@@ -54,9 +56,11 @@ def describe_predictions(X: Any, coef: Array, intercept: Array, noise_sd: Array 
         stretch: Any = 1.0
         if noise_sd is not None:
             # Undo the chance correlation of the noise with the fit, which would widen or narrow the interval.
-            variance = own + noise_variance
-            stretch = np.sqrt((own + drawn_variance) / (own + drawn_variance + 2 * (spread @ along_noise)))
-            spread += noise
+            roots = np.sqrt(factors[part])
+            variance = own + factors[part] * noise_variance
+            expected = own + factors[part] * drawn_variance
+            stretch = np.sqrt(expected / (expected + 2 * roots * (spread @ along_noise)))
+            spread += roots[:, None] * noise
         result[:, part] = mean, np.sqrt(variance), *(mean + stretch * _interval(spread, tail))
 
     parallel_map(fill, slices(X.shape[0], max(_BLOCK_NUMBERS // count, min(X.shape[1] // 2, 256), 1)))

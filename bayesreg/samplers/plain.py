@@ -69,7 +69,7 @@ def plain_model(
         if intercept:
             # Sampling the fit at the mean row, which is independent of coef, spares NUTS a narrow ridge.
             if isinstance(data, Rows):
-                weights = data.frequencies / data.frequencies.sum()
+                weights = data.total_weights / data.total_weights.sum()
                 x_mean, y_mean = weights @ data.X, weights @ data.y
             else:
                 x_mean, y_mean = data.x_mean, data.y_mean

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from bayesreg.arrays import Array
+from bayesreg.data.copies import distinct_rows, fingerprints
 from bayesreg.data.inputs import dense_rows, require_same_index
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
@@ -28,8 +29,9 @@ class Curve(NamedTuple):
 
 
 def leave_one_out(rows: Rows, problem: Problem, coordinates: Coordinates, lams: Array) -> Curve:
-    """A row of weight k stands for k copies, of which one is left out."""
-    spectrum, weights = problem.spectrum, rows.frequencies
+    """Leaving out a whole row, with any copies, divides its residual by 1 − leverage."""
+    rows = rows.without_copies() if problem.copies else rows
+    spectrum, weights = problem.spectrum, rows.total_weights
     squares = spectrum.values[:, None] ** 2
     removed = lams / (squares + lams)
     least_squares = coordinates.coefficients(spectrum.ridge(np.zeros(1))[0])
@@ -40,13 +42,12 @@ def leave_one_out(rows: Rows, problem: Problem, coordinates: Coordinates, lams: 
         on_coef, on_flat = coordinates.loadings(X)
         left = on_coef @ spectrum.right / spectrum.values
         # Both terms start from least squares, where they vanish for a row that is fitted exactly.
-        share = np.minimum(weight, 1)
-        slack = 1 - share * ((left**2).sum(1) + (on_flat**2).sum(1) + 1 / coordinates.n)[:, None]
+        slack = 1 - weight * ((left**2).sum(1) + (on_flat**2).sum(1) + 1 / coordinates.n)[:, None]
         residual = (rows.y[part] - coordinates.y_mean - X @ least_squares)[:, None]
         free = slack > 1e-9
         with np.errstate(divide="ignore", invalid="ignore"):
             errors = (residual * free + left * spectrum.projections @ removed) / (
-                slack * free + share * (left**2 @ removed)
+                slack * free + weight * (left**2 @ removed)
             )
         if not np.isfinite(errors).all():
             raise ValueError("leaving out one row leaves a coefficient with a flat prior undetermined")
@@ -54,14 +55,24 @@ def leave_one_out(rows: Rows, problem: Problem, coordinates: Coordinates, lams: 
 
     size = 2**20 // (rows.X.shape[1] + len(lams))
     first, second = sum(parallel_map(sums, slices(len(rows), size))) / weights.sum()
-    return Curve(lams, first, np.sqrt(np.maximum(second - first**2, 0) / weights.sum()))
+    effective_rows = weights.sum() ** 2 / (weights @ weights)
+    return Curve(lams, first, np.sqrt(np.maximum(second - first**2, 0) / effective_rows))
+
+
+def _units_to_deal(rows: Rows, used: Array) -> Array:
+    """A number for each row in use. Where a fit could learn rows by heart, exact copies share theirs."""
+    if distinct_rows(rows.X, rows.y, rows.total_weights) is None:
+        return np.arange(len(used))
+    _, first, group = np.unique(fingerprints(rows.X, rows.y)[used], return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[group]
 
 
 def fold_summaries(rows: Rows, folds: Any) -> list[Summary]:
     """`folds` is their number, filled by a fixed shuffle, or a label for each row."""
-    used = np.flatnonzero(rows.frequencies)
+    used = np.flatnonzero(rows.total_weights)
     if np.ndim(folds) == 0:
-        labels = np.random.default_rng(0).permutation(len(used)) % whole("folds", folds, 2)
+        units = _units_to_deal(rows, used)
+        labels = np.random.default_rng(0).permutation(units.max() + 1)[units] % whole("folds", folds, 2)
     elif np.shape(folds) == (len(rows),):
         import pandas as pd
 
@@ -82,7 +93,7 @@ def k_fold(
     folds: list[Summary], standard_form: Callable[[Summary], tuple[Problem, Coordinates]], q: float
 ) -> Callable[[Array], Curve]:
     """Each training set is standardised on its own, and has the same prior, so the same λ."""
-    shares = np.array([fold.n for fold in folds]) / sum(fold.n for fold in folds)
+    shares = np.array([fold.weight for fold in folds]) / sum(fold.weight for fold in folds)
     light = len(folds[0].x_mean) < 50 and q in (1, 2)
 
     # Ten folds are worth keeping for a second grid; one for each row could fill the memory.
@@ -98,7 +109,7 @@ def k_fold(
         (problem, coordinates), test = training(k), folds[k]
         coef = coordinates.coefficients(solve(problem, q, lams).coef)
         bias = test.y_mean - coordinates.y_mean - coef @ (test.x_mean - coordinates.x_mean)
-        return test.centred.rss(coef) / test.n + bias**2
+        return test.centred.rss(coef) / test.weight + bias**2
 
     def validate(lams: Array) -> Curve:
         errors = np.array(parallel_map(partial(held_out_error, lams), range(len(folds)), light=light))

@@ -20,7 +20,7 @@ def assert_summarises(summary, X, y, weights):
     mean = np.average(table, axis=0, weights=weights)
     gram = (table - mean).T * weights @ (table - mean)
     sizes = np.sqrt(weights @ table**2) + 1e-300
-    assert summary.n == pytest.approx(weights.sum())
+    assert summary.weight == pytest.approx(weights.sum())
     assert_allclose((np.append(summary.x_mean, summary.y_mean) - mean) / sizes, 0, atol=1e-12)
     assert_allclose((summary.centred.table_gram - gram) / sizes / sizes[:, None], 0, atol=1e-12)
 

@@ -67,7 +67,7 @@ def test_predictive_intervals_hold_their_share_of_the_mixture(fitted):
 def test_loo_matches_refitting_and_arviz():
     X, y = regression(60, 3)
     weights = 1 + np.arange(60) % 2
-    posterior = br.Model(X, y, br.Gaussian(2), 5, weights=weights).sample(5000, method="gibbs", seed=0)
+    posterior = br.Model(X, y, br.Gaussian(2), 5, counts=weights).sample(5000, method="gibbs", seed=0)
     expected = []
     for i in range(60):
         fewer = weights - (np.arange(60) == i)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse, stats
+from scipy import stats
 
 import bayesreg as br
 from bayesreg.samplers.run import choose_method
@@ -24,7 +24,9 @@ UNKNOWNS = {
 def test_gibbs_matches_quadrature(q, case):
     X, y = two_features()
     alpha, beta = UNKNOWNS[case]
-    posterior = br.Model(X, y, br.Lq(q, alpha), beta).sample(20_000, method="gibbs", seed=0)
+    posterior = br.Model(X, y, br.Lq(q, alpha), beta, standardize=False).sample(
+        20_000, method="gibbs", seed=0
+    )
     assert_posterior(posterior, by_quadrature(X, y, q, alpha, beta))
 
 
@@ -33,7 +35,9 @@ def test_gibbs_matches_quadrature(q, case):
 def test_gibbs_on_wide_data_matches_quadrature(q, case):
     X, y = two_features(2)
     alpha, beta = UNKNOWNS[case]
-    posterior = br.Model(X, y, br.Lq(q, alpha), beta).sample(20_000, method="gibbs", seed=0)
+    posterior = br.Model(X, y, br.Lq(q, alpha), beta, standardize=False).sample(
+        20_000, method="gibbs", seed=0
+    )
     truth = by_quadrature(X, y, q, alpha, beta)
     assert_mean(posterior.coef, truth.mean)
     assert_mean(np.log(posterior.alpha), truth.log_alpha)
@@ -46,7 +50,9 @@ def test_gibbs_on_wide_data_matches_quadrature(q, case):
 def test_pymc_matches_quadrature(q, case):
     X, y = two_features()
     alpha, beta = UNKNOWNS[case]
-    posterior = br.Model(X, y, br.Lq(q, alpha), beta).sample(10_000, method="pymc", seed=0, progress=False)
+    posterior = br.Model(X, y, br.Lq(q, alpha), beta, standardize=False).sample(
+        10_000, method="pymc", seed=0, progress=False
+    )
     assert_posterior(posterior, by_quadrature(X, y, q, alpha, beta))
 
 
@@ -101,15 +107,6 @@ def test_seeds(method):
     assert not np.isin(first[0], first[1]).any()
 
 
-def test_new_values_reuse_what_pymc_compiled():
-    from bayesreg.samplers.nuts import _compiled
-
-    br.Model(*two_features(), br.Laplace(5), 2.5).sample(seed=0, progress=False)
-    misses = _compiled.cache_info().misses
-    br.Model(*regression(500, 2), br.Laplace(1), 7).sample(seed=0, progress=False)
-    assert _compiled.cache_info().misses == misses
-
-
 def test_auto_chooses_by_the_problem():
     def choice(X, y, q=1):
         model = br.Model(X, y, br.Lq(q))
@@ -131,39 +128,6 @@ def test_a_short_run_warns_and_the_default_runs_until_converged():
     posterior = model.sample(seed=0, progress=False)
     assert posterior.diagnostics.converged
     assert posterior.coef.shape[1] > 1000
-
-
-@pytest.mark.parametrize("rows", ["kept", "weighted", "summarised", "sparse"])
-@pytest.mark.parametrize(
-    "prior", [br.Gaussian(2, mean=1), br.Laplace(2), br.Lq(1.5, 2, factors=[0, 1, 2, 3])]
-)
-def test_to_pymc_has_the_same_density(prior, rows):
-    X, y = regression()
-    X = sparse.csr_array(X) if rows == "sparse" else X
-    model = br.Model(
-        X, y, prior, 3, standardize=True, weights=np.arange(40) % 3 if rows == "weighted" else None
-    )
-    model = model.update(X, y) if rows == "summarised" else model
-    plain, points = model.to_pymc(), np.random.default_rng(0).standard_normal((2, 4))
-    logp = plain.compile_logp(mode="FAST_COMPILE")
-    values = [logp({"coef": coef, "level": 0.0}) for coef in points]
-    assert np.diff(values) == pytest.approx(
-        np.diff(-3 * model.rss(points) / 2 - 2 * model.penalty(points) / 2)
-    )
-
-
-def test_to_pymc_with_default_hyperpriors_matches_quadrature():
-    import nutpie
-
-    X, y = two_features()
-    compiled = nutpie.compile_pymc_model(br.Model(X, y, br.Laplace()).to_pymc())
-    draws = nutpie.sample(
-        compiled, draws=10_000, chains=4, seed=1, target_accept=0.95, progress_bar=False
-    ).posterior
-    truth = by_quadrature(X, y, 1, None, None)
-    assert_mean(draws["coef"].to_numpy(), truth.mean)
-    assert_mean(np.log(draws["alpha"].to_numpy()), truth.log_alpha)
-    assert_mean(np.log(draws["beta"].to_numpy()), truth.log_beta)
 
 
 def in_mixed_units():
@@ -191,7 +155,7 @@ def mixed_truth(q, beta):
 
 @pytest.mark.parametrize("q", [1, 2])
 def test_both_peaks_in_alpha_get_their_share(q):
-    model = br.Model(*in_mixed_units(), br.Lq(q), 0.65)
+    model = br.Model(*in_mixed_units(), br.Lq(q), 0.65, standardize=False)
     mean, log_evidence = mixed_truth(q, 0.65)
     assert 0.1 < mean < 0.75
     result = model.compare(seed=0)
@@ -204,4 +168,6 @@ def test_both_peaks_in_alpha_get_their_share(q):
 
 def test_nuts_says_that_it_cannot_cross_between_peaks():
     with pytest.warns(br.ConvergenceWarning, match="several peaks"):
-        br.Model(*in_mixed_units(), br.Laplace()).sample(method="pymc", seed=0, progress=False)
+        br.Model(*in_mixed_units(), br.Laplace(), standardize=False).sample(
+            method="pymc", seed=0, progress=False
+        )

@@ -12,18 +12,19 @@ from problems import regression, ridge_posterior
 
 
 @pytest.mark.parametrize("shape", [(14, 4), (8, 20)])
-@pytest.mark.parametrize("copies", [1, 3])
-def test_leave_one_out_matches_refitting(shape, copies):
+@pytest.mark.parametrize(("kind", "copies"), [("counts", 1), ("counts", 3), ("weights", 3)])
+def test_leave_one_out_matches_refitting_without_the_whole_row(shape, kind, copies):
     X, y = regression(*shape)
     weights, factors = 1 + np.arange(shape[0]) % copies, np.arange(shape[1]) / 2
-    search = br.Model(X, y, br.Gaussian(mean=0.2, factors=factors), weights=weights).fit_prior("cv").search
-    X, y = X.repeat(weights, 0), y.repeat(weights)
+    model = br.Model(X, y, br.Gaussian(mean=0.2, factors=factors), standardize=False, **{kind: weights})
+    search = model.fit_prior("cv").search
     for k in (0, 40, 70):
         errors = []
         for i in range(len(y)):
-            fit = ridge_posterior(np.delete(X, i, 0), np.delete(y, i), search.lams[k], 1, 0.2, factors)[0]
+            rest = weights * (np.arange(len(y)) != i)
+            fit = ridge_posterior(X.repeat(rest, 0), y.repeat(rest), search.lams[k], 1, 0.2, factors)[0]
             errors.append(y[i] - fit[0] - X[i] @ fit[1:])
-        assert search.scores[k] == pytest.approx(np.mean(np.square(errors)), rel=1e-6)
+        assert search.scores[k] == pytest.approx(np.average(np.square(errors), weights=weights), rel=1e-6)
     assert search.lam == pytest.approx(search.lams[search.scores.argmin()])
 
 

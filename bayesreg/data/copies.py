@@ -1,0 +1,56 @@
+"""Telling exact copies of a row apart from new rows."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Array
+from bayesreg.data.inputs import is_sparse
+from bayesreg.threads import slices
+
+_BLOCK_NUMBERS = 2**15
+
+
+def most_tracked(columns: int) -> int:
+    """With more distinct rows than this, the noise shows in their residuals and copies mislead no one."""
+    return 3 * columns // 2 + 2
+
+
+@lru_cache(maxsize=8)
+def _keys(count: int) -> Array:
+    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64) | np.uint64(1)
+
+
+def _bits(values: Array) -> Array:
+    # Adding zero removes the sign of −0. Round numbers differ in their high bytes, which a product loses.
+    return np.add(values, 0.0, dtype=float, casting="unsafe").view(np.uint64).byteswap(inplace=True)
+
+
+def fingerprints(X: Any, y: Array) -> Array:
+    """A 64-bit hash of each row of [X y], whatever its container."""
+    keys = _keys(X.shape[1] + 1)
+    hashes = _bits(y) * keys[-1]
+    if is_sparse(X):
+        return hashes + type(X)((_bits(X.data), X.indices, X.indptr), shape=X.shape) @ keys[:-1]
+    for part in slices(len(y), _BLOCK_NUMBERS // len(keys)):
+        hashes[part] += np.einsum("ij,j->i", _bits(X[part]), keys[:-1])
+    return hashes
+
+
+def distinct_rows(X: Any, y: Array, weights: Array | None) -> Array | None:
+    """The sorted fingerprints of the rows that have weight, or None if they are too many to matter."""
+    most = most_tracked(X.shape[1])
+    found = np.empty(0, np.uint64)
+    start, size = 0, 2 * most
+    while start < len(y):
+        part = slice(start, start + size)
+        used = slice(None) if weights is None else weights[part] > 0
+        # Rows that differ in y differ, which as a rule settles it without a look at X.
+        if len(y) > most and len(set(y[part][used].tolist())) > most:
+            return None
+        found = np.union1d(found, fingerprints(X[part], y[part])[used])
+        if len(found) > most:
+            return None
+        start, size = start + size, 2 * size
+    return found
