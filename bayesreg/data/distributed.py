@@ -1,5 +1,6 @@
 """The summary of a Dask array or frame, in one pass on the active scheduler."""
 
+from collections import Counter
 from typing import Any
 
 import dask
@@ -15,9 +16,9 @@ from bayesreg.threads import serial_blas, slices
 _FAN_IN = 8
 
 
-def _summarise_block(number: int, X: Any, y: Any, weights: Any, counts: Any) -> Summary | None:
+def _summarise_block(number: int, X: Any, y: Any = None, **weighting: Any) -> Summary | None:
     try:
-        return summarise(Rows.read(X, y, weights, **({} if counts is None else {"counts": counts})))
+        return summarise(Rows.read(X, y, **weighting))
     except (TypeError, ValueError) as error:
         raise type(error)(
             f"in block {number} of the Dask data (rows count from its start), {error}"
@@ -38,34 +39,76 @@ def _blocks(collection: Any) -> list[Any]:
     return collection.to_delayed(optimize_graph=False)
 
 
-def _lengths(X: Any) -> tuple[int, ...]:
-    if not isinstance(X, da.Array):
-        return tuple(X.map_partitions(len).compute())
-    return (X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X).chunks[0]
+def _require_same_partitions(count: int, name: str, found: int) -> None:
+    if found != count:
+        raise ValueError(f"X has {count} partitions, but {name} has {found}: take both from one frame")
 
 
-def _paired_blocks(data: Any, name: str, X: Any, count: int) -> list[Any]:
-    """The parts of y or the weights that go with each block of X."""
-    if data is None:
-        return [None] * count
-    is_array = isinstance(data, da.Array)
-    if is_dask(data) and (not is_array or np.isnan(data.shape[0])):
-        blocks = _blocks(data)
-        if len(blocks) != count:
-            raise ValueError(
-                f"X has {count} partitions, but {name} has {len(blocks)}: take both from one frame"
-            )
-        return blocks
-    lengths = _lengths(X)
+def _bundle(*partitions: Any) -> tuple[Any, ...]:
+    return partitions
+
+
+def _steps(frame: Any) -> Counter[str]:
+    """How often each kind of step occurs in a frame's plan, other than choosing columns."""
+    kinds = (type(step).__name__ for step in frame.expr.walk())
+    return Counter(kind for kind in kinds if kind != "Projection")
+
+
+def _frame_blocks(frames: dict[str, Any]) -> dict[str, list[Any]]:
+    """The partitions of frames and series, planned as one, so that only the columns in use are read."""
+    if not frames:
+        return {}
+    first, *others = frames.values()
+    for name, frame in frames.items():
+        _require_same_partitions(first.npartitions, name, frame.npartitions)
+    joint = first.map_partitions(
+        _bundle,
+        *others,
+        meta=first,
+        enforce_metadata=False,
+        align_dataframes=False,
+        transform_divisions=False,
+    )
+    narrow = joint.simplify()
+    # Dask may give X and y a copy each of a shared step. Two reads waste time; two shuffles unpair the rows.
+    bundles = _blocks(narrow if _steps(narrow) <= _steps(joint) else joint)
+    return {name: [bundle[place] for bundle in bundles] for place, name in enumerate(frames)}
+
+
+def _lengths(X: Any, blocks: list[Any]) -> tuple[int, ...]:
+    if isinstance(X, da.Array) and not np.isnan(X.shape[0]):
+        return X.chunks[0]
+    return dask.compute(*map(dask.delayed(len), blocks))
+
+
+def _cut(data: Any, name: str, lengths: tuple[int, ...]) -> list[Any]:
+    """Values of known length, in blocks as long as those of X."""
     if len(data) != sum(lengths):
         raise ValueError(f"X has {sum(lengths)} rows, but {name} has {len(data)}")
-    if is_array:
+    if isinstance(data, da.Array):
         return _blocks(data.rechunk({0: lengths}))
     ends, by_position = np.cumsum(lengths).tolist(), getattr(data, "iloc", data)
     return [
         dask.delayed(by_position[end - length : end], traverse=False)
         for end, length in zip(ends, lengths, strict=True)
     ]
+
+
+def _paired_blocks(inputs: dict[str, Any]) -> list[dict[str, Any]]:
+    """For each block of X, that block and the same rows of the other inputs, by name."""
+    arrays = {name: data for name, data in inputs.items() if isinstance(data, da.Array)}
+    frames = {name: data for name, data in inputs.items() if is_dask(data) and name not in arrays}
+    blocks = _frame_blocks(frames)
+    for name, array in arrays.items():
+        if name == "X" or np.isnan(array.shape[0]):
+            blocks[name] = _blocks(array)
+    count = len(blocks["X"])
+    for name, parts in blocks.items():
+        _require_same_partitions(count, name, len(parts))
+    if uncut := [name for name in inputs if name not in blocks]:
+        lengths = _lengths(inputs["X"], blocks["X"])
+        blocks |= {name: _cut(inputs[name], name, lengths) for name in uncut}
+    return [{name: parts[number] for name, parts in blocks.items()} for number in range(count)]
 
 
 def summarise_dask(
@@ -83,14 +126,9 @@ def summarise_dask(
         if expected is not None and expected.labels:
             X, columns = X[list(X.columns[positions_by_name(columns, expected)])], expected
     require_width(columns, expected)
-    blocks = _blocks(X)
-    paired = [
-        _paired_blocks(data, name, X, len(blocks))
-        for name, data in (("y", y), ("weights", weights), ("counts", counts))
-    ]
-    parts = [
-        dask.delayed(_summarise_block)(i, *block) for i, block in enumerate(zip(blocks, *paired, strict=True))
-    ]
+    inputs = {"X": X, "y": y, "weights": weights, "counts": counts}
+    blocks = _paired_blocks({name: data for name, data in inputs.items() if data is not None})
+    parts = [dask.delayed(_summarise_block)(number, **block) for number, block in enumerate(blocks)]
     while len(parts) > 1:
         parts = [dask.delayed(_merge_blocks)(*parts[group]) for group in slices(len(parts), _FAN_IN)]
     return parts[0].compute(), columns

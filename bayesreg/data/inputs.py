@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -65,6 +66,14 @@ def dense_rows(values: Any, part: slice) -> Array:
 
 def is_dask(data: object) -> bool:
     return hasattr(data, "to_delayed")
+
+
+def _dask_is_rehearsing() -> bool:
+    """Whether Dask is calling with two made-up rows, only to learn the type of the result."""
+    return any(
+        frame.f_code.co_name == "emulate" and frame.f_globals["__name__"].startswith("dask.")
+        for frame, _ in traceback.walk_stack(None)
+    )
 
 
 def _rounding_of(dtype: np.dtype) -> float:
@@ -171,6 +180,9 @@ def _read_frame(X: Any, expected: Columns | None) -> Features:
         numbers = _series_numbers(series, f"column {columns.names[j]!r} of X")
         values[:, j] = numbers
         rounding[j] = _rounding_of(numbers.dtype)
+    if len(values) == 2 and _dask_is_rehearsing():
+        # It puts a null in every nullable column. The real partitions are checked when they come.
+        values = np.nan_to_num(values)
     return Features(values, columns, nw.maybe_get_index(frame), rounding)
 
 
@@ -255,11 +267,16 @@ def require_same_index(data: Any, name: str, index: Any, owner: str) -> None:
         )
 
 
+def read_numbers(data: Any, name: str) -> Array:
+    """The numbers in a series or an array, with NaN for those that are missing."""
+    series = _as_series(data)
+    return _numbers(data, name) if series is None else _series_numbers(series, name)
+
+
 def read_vector(data: Any, name: str, rows: int, index: Any, owner: str) -> Array:
     """A private float64 copy of y or the weights, checked against the length of X and the owner's index."""
     data = data.compute() if is_dask(data) else unwrap_arrow(data)
-    series = _as_series(data)
-    values = _numbers(data, name) if series is None else _series_numbers(series, name)
+    values = read_numbers(data, name)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import hashlib
-import io
 import json
 import os
 import shutil
@@ -12,8 +11,9 @@ import uuid
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import h5py
 import numpy as np
 import xarray as xr
 
@@ -27,6 +27,7 @@ FORMAT = 1
 _DRAWS = ("coef", "intercept", "alpha", "beta")
 _SEAL = b"bayesreg sha256:"
 _SEAL_LENGTH = len(_SEAL) + hashlib.sha256().digest_size
+_READ_SIZE = 2**20
 _ALTERED = "is damaged or was edited: its contents do not match their checksum"
 _NO_ROWS = "a saved posterior holds none. Call it before saving"
 
@@ -69,8 +70,9 @@ def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
         "bayesreg_model": description,
         "bayesreg_sha256": _checksum(description, arrays),
     }
-    content = tree.to_netcdf(engine="h5netcdf")
-    _replace_whole(Path(path).expanduser().resolve(), content, _SEAL + hashlib.sha256(content).digest())
+    # The view is released here: left to a traceback, it would outlive its buffer, which then complains.
+    with tree.to_netcdf(engine="h5netcdf") as content:
+        _replace_whole(Path(path).expanduser().resolve(), content, _SEAL + hashlib.sha256(content).digest())
 
 
 def _replace_whole(target: Path, *parts: Any) -> None:
@@ -94,30 +96,46 @@ def _replace_whole(target: Path, *parts: Any) -> None:
             draft.unlink()
 
 
+def _seal_is_broken(file: BinaryIO) -> bool:
+    """Whether the file ends in a digest that its other bytes do not have. Without one, no more is read."""
+    length = max(file.seek(0, os.SEEK_END) - _SEAL_LENGTH, 0)
+    file.seek(length)
+    seal = file.read(_SEAL_LENGTH)
+    if not seal.startswith(_SEAL):
+        return False
+    file.seek(0)
+    digest = hashlib.sha256()
+    for start in range(0, length, _READ_SIZE):
+        digest.update(file.read(min(_READ_SIZE, length - start)))
+    return seal != _SEAL + digest.digest()
+
+
+def _format_of(file: BinaryIO) -> int:
+    """0 for another program's netCDF file, all of whose coordinates xarray would read on opening it."""
+    with h5py.File(file, "r") as root:
+        return int(np.squeeze(root.get("posterior", root).attrs.get("bayesreg_format", 0)))
+
+
 def load(path: str | os.PathLike[str]) -> Posterior:
     """Read what :meth:`Posterior.save` wrote."""
     from bayesreg.samplers.diagnostics import convergence_figures
 
     name, damaged = repr(os.fspath(path)), "is damaged, or is not a netCDF file"
-    content = Path(path).expanduser().read_bytes()
-    # HDF5 can loop for ever on a damaged file, so the raw bytes are checked before it sees them.
-    body, seal = memoryview(content)[:-_SEAL_LENGTH], content[-_SEAL_LENGTH:]
-    if seal.startswith(_SEAL) and seal != _SEAL + hashlib.sha256(body).digest():
-        raise ValueError(f"{name} {_ALTERED}")
-    with io.BytesIO(content) as file:
+    with Path(path).expanduser().open("rb") as file:
+        # HDF5 can loop for ever on a damaged file, so the raw bytes are checked before it sees them.
+        if _seal_is_broken(file):
+            raise ValueError(f"{name} {_ALTERED}")
         try:
-            with xr.open_datatree(file, engine="h5netcdf") as tree:
-                group = tree.children.get("posterior", tree)
-                attributes, arrays = dict(group.attrs), {}
-                version = int(attributes.get("bayesreg_format", 0))
-                if version == FORMAT:
-                    model = json.loads(attributes["bayesreg_model"])
+            version = _format_of(file)
+            if version == FORMAT:
+                file.seek(0)
+                with xr.open_datatree(file, engine="h5netcdf") as tree:
+                    group = tree.children.get("posterior", tree)
+                    description = group.attrs["bayesreg_model"]
+                    model = json.loads(description)
                     stats = {key: tree["sample_stats"][key].to_numpy() for key in model["stats"]}
                     arrays = {key: group[key].to_numpy() for key in _DRAWS}
-                    whole = (
-                        _checksum(attributes["bayesreg_model"], arrays | stats)
-                        == attributes["bayesreg_sha256"]
-                    )
+                    whole = _checksum(description, arrays | stats) == group.attrs["bayesreg_sha256"]
         except MemoryError:
             raise
         except Exception as error:  # HDF5 reports damage as almost any type.

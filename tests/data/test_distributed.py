@@ -6,6 +6,7 @@ import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
@@ -89,3 +90,59 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(tmp_path):
         frame = dd.read_parquet(tmp_path / "data").map_partitions(kill_once, meta=FRAME[:0])
         assert_same_fit(frame[FEATURES], frame["y"])
     assert Path(marker).exists()
+
+
+def test_parquet_with_the_target_in_memory(tmp_path):
+    # With so few of its columns in use, Dask's optimiser would merge partitions.
+    wide = FRAME.assign(**{f"unused{j}": y for j in range(20)})
+    dd.from_pandas(wide, npartitions=4).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    for target in (y, FRAME["y"], da.from_array(y, chunks=17), frame["y"]):
+        assert_same_fit(frame[FEATURES], target, weights=WEIGHTS)
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda frame: frame,
+        lambda frame: frame[frame["f0"] > -1e9],
+        lambda frame: frame.dropna(subset=["y"]),
+        lambda frame: frame.astype({"w": float}),
+        lambda frame: frame.repartition(npartitions=2),
+        lambda frame: frame.shuffle("f0", ignore_index=True),
+    ],
+)
+@pytest.mark.parametrize("select", [lambda f: f[FEATURES], lambda f: f.drop(columns=["y", "w", "unused"])])
+def test_only_the_columns_in_use_are_read_and_only_once(prepare, select):
+    wide, reads = FRAME.assign(unused=0.0), []
+
+    def read(part, columns=None):
+        columns = list(wide) if columns is None else columns
+        reads.append(set(columns))
+        return wide[columns][50 * part : 50 * part + 50]
+
+    frame = prepare(dd.from_map(read, range(4), meta=wide[:0]))
+    with dask.config.set(scheduler="synchronous"):
+        assert_same_fit(select(frame), frame["y"], weights=frame["w"])
+    assert reads == [set(FRAME)] * 4
+
+
+def test_a_step_that_reorders_rows_is_shared_by_x_and_y():
+    rng = np.random.default_rng(0)
+    frame = dd.from_pandas(FRAME, npartitions=4).shuffle("f0")
+    frame = frame.map_partitions(
+        lambda part: part.sample(frac=1, random_state=rng, ignore_index=True), meta=frame
+    )
+    assert_same_fit(frame.map_partitions(lambda part: part[FEATURES]), 1 * frame["y"])
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "Float32", "boolean"])
+def test_predicting_on_partitions_with_nullable_columns(dtype):
+    features = named(X).assign(f0=pd.array(np.arange(200) % 2, dtype=dtype))
+    model = br.Model(features, y, br.Gaussian(1), 1)
+    for fit in (model.map(), model.exact()):
+        predicted = dd.from_pandas(features, npartitions=3).map_partitions(fit.predict)
+        assert_allclose(predicted.compute(), fit.predict(features))
+    features.loc[1, "f0"] = pd.NA
+    with pytest.raises(ValueError, match="missing value"):
+        dd.from_pandas(features[:2], npartitions=1).map_partitions(fit.predict).compute()

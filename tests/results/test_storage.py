@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import arviz as az
@@ -132,3 +133,23 @@ def test_only_a_writable_file_is_replaced(posterior, saved, monkeypatch):
     with pytest.raises(PermissionError, match="write-protected"):
         posterior.save(saved)
     assert saved.read_bytes() == b"old"
+
+
+def test_a_foreign_file_is_refused_unread(tmp_path):
+    with (tmp_path / "film.nc").open("wb") as file:
+        file.truncate(2**26)
+    xr.Dataset(coords={"time": np.arange(2**21)}).to_netcdf(tmp_path / "weather.nc", engine="h5netcdf")
+    for name in ("film.nc", "weather.nc"):
+        tracemalloc.start()
+        with pytest.raises(ValueError, match=name):
+            br.load(tmp_path / name)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert peak < 2**22
+
+
+def test_a_failed_save_prints_only_its_own_error(saved):
+    code = "import sys, bayesreg as br; br.load(sys.argv[1]).save(sys.argv[1] + '/inside')"
+    run = subprocess.run([sys.executable, "-X", "dev", "-c", code, saved], capture_output=True, text=True)
+    assert "cannot save" in run.stderr.splitlines()[-1]
+    assert "BufferError" not in run.stderr
