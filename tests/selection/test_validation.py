@@ -46,7 +46,7 @@ def test_the_fit_recovers_the_noise_and_keeps_what_was_given(q):
     fitted = br.Model(X, y, br.Lq(q)).fit_prior("cv")
     assert fitted.beta**-0.5 == pytest.approx(0.4, rel=0.15)
     assert 2 <= fitted.search.effective_parameters <= 5
-    given = br.Model(X, y, br.Lq(q, 3)).fit_prior("cv")
+    given = br.Model(X, y, br.Lq(q, 3), standardize=True).fit_prior("cv")
     assert_allclose([given.alpha, given.lam], [3, fitted.lam])
 
 
