@@ -107,7 +107,7 @@ def _run(options: argparse.Namespace) -> None:
         figure: Any = result.plot().figure
         plt.close(figure)
         figure.savefig(options.plot, dpi=150, bbox_inches="tight")
-        print(printable(f"\nSaved the figure to {options.plot}"))
+        print("\n" + printable(f"Saved the figure to {options.plot}"))
 
 
 def _say(kind: str, message: object) -> None:

@@ -6,6 +6,8 @@ changed. Ours is keyed on the whole package. Whatever goes wrong with it costs o
 
 import hashlib
 import pickle
+import sys
+import threading
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,8 +18,12 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import serialize
+from numba.core import cgutils, serialize, types
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
+from numba.extending import intrinsic
+
+from bayesreg.interrupts import interruptible
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,6 +34,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "no_cfunc_wrapper": True,
 }
+_announced = threading.Lock()
 
 
 @cache
@@ -88,9 +95,53 @@ class _PackageCache(FunctionCache):
             super().save_overload(signature, code)
 
 
+def announce_wait(reason: str) -> None:
+    """Once in a process, on its own stderr. A notebook replaces that, and would keep the line as an error."""
+    if sys.stderr is not None and sys.stderr is sys.__stderr__ and _announced.acquire(blocking=False):
+        with suppress(OSError, ValueError):
+            print(f"bayesreg: {reason}", file=sys.stderr, flush=True)
+
+
+class _AnnouncedCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        announce_wait("compiling for this machine, which takes some seconds the first time")
+        return super().compile_extra(function)
+
+
 def jit(function: F) -> F:
     """Compile on first use, and keep the machine code on disk if there is anywhere to write it."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(pipeline_class=_AnnouncedCompiler, **_OPTIONS)(function)
+    dispatcher.compile = interruptible()(dispatcher.compile)
     with suppress(RuntimeError):
         dispatcher._cache = _PackageCache(function)
     return dispatcher
+
+
+def by_address(function: Any, arguments: tuple[types.Type, ...]) -> Callable[..., Any]:
+    """For compiled code to call, with a tuple of arguments, the very machine code that Python calls.
+
+    An ordinary call gets a copy, optimised afresh, whose sums may round differently.
+    """
+    function.compile(arguments)
+    code = function.overloads[arguments]
+    address = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+    result = code.signature.return_type
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.bitcast(
+            context.add_dynamic_addr(builder, address, info=code.fndesc.qualname),
+            context.call_conv.get_function_type(result, arguments).as_pointer(),
+        )
+        unpacked = cgutils.unpack_tuple(builder, values[0])
+        status, value = context.call_conv.call_function(builder, pointer, result, arguments, unpacked)
+        with builder.if_then(status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
+        return value
+
+    @intrinsic
+    def call(typing_context: Any, given: Any) -> Any:
+        # Whether an array is read-only makes no difference to the machine code, but its layout does.
+        if tuple(array.copy(readonly=False) for array in given) == arguments:
+            return result(given), emit
+
+    return call
