@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,12 +17,30 @@ except ImportError as error:
     raise ImportError("BayesRegressor needs scikit-learn: install bayesreg's 'sklearn' extra") from error
 
 from bayesreg.arrays import Array
-from bayesreg.data.inputs import is_dask
+from bayesreg.data.inputs import is_dask, read_numbers, unwrap_arrow
 from bayesreg.model import Model
 from bayesreg.priors import Gaussian, Lq, Precision
 from bayesreg.results.exact import Exact
 from bayesreg.results.point import MAP
 from bayesreg.results.posterior import Posterior
+
+
+def _all_whole(sample_weight: Any) -> bool:
+    if sample_weight is None:
+        return True
+    in_memory = sample_weight.compute() if is_dask(sample_weight) else sample_weight
+    values = read_numbers(in_memory, "sample_weight")
+    return bool(np.all(values == np.round(values)))
+
+
+class _Readings(NamedTuple):
+    """The rows so far, with `sample_weight` read as precisions and, while all of it is whole, as counts.
+
+    Both are kept because a later batch may bring the first fraction. Without weights they are one model.
+    """
+
+    as_precisions: Model
+    as_counts: Model | None
 
 
 class _Answers:
@@ -45,6 +66,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
 
     ``prior=None`` is ``Gaussian()``. Search over its strength as ``prior__alpha``. Unknown α and β are
     fitted ``by`` ``"evidence"`` or ``"cv"``. ``random_state`` seeds the draws behind ``return_std``.
+    As in ``Model``, ``standardize=None`` standardises where α is left to the default hyperprior.
     The fitted estimator keeps the data's summary in ``model_``, and no reference to X.
     """
 
@@ -54,7 +76,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         beta: Precision = None,
         *,
         intercept: bool = True,
-        standardize: bool = False,
+        standardize: bool | None = None,
         by: str = "evidence",
         random_state: Any = 0,
     ) -> None:
@@ -76,45 +98,73 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def _features(self, X: Any, reset: bool) -> Any:
+        X = unwrap_arrow(X)
         # Frames go through whole, so that Model checks their index and names a bad column.
         whole = hasattr(X, "columns") or is_dask(X)
         return validate_data(
             self, X, reset=reset, skip_check_array=whole, accept_sparse=True, ensure_all_finite=False
         )
 
-    def _model(self, X: Any, y: Any, weights: Any, earlier: Model | None) -> Model:
+    def _extend(self, earlier: Model | None, X: Any, y: Any, **weighting: Any) -> Model:
+        prior = Gaussian() if self.prior is None else self.prior
+        if earlier is not None:
+            return earlier.update(X, y, **weighting).replace(prior=prior, beta=self.beta)
+        return Model(
+            X, y, prior, self.beta, intercept=self.intercept, standardize=self.standardize, **weighting
+        )
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, earlier: _Readings | None) -> _Readings:
         if y is None:
             raise ValueError("BayesRegressor requires y to be passed, but the target y is None")
         X = self._features(X, reset=earlier is None)
         if not (hasattr(y, "iloc") or is_dask(y)):
             y = column_or_1d(y, warn=True)
-        prior = Gaussian() if self.prior is None else self.prior
-        if earlier is not None:
-            if (earlier.intercept, earlier.standardize) != (self.intercept, self.standardize):
-                raise ValueError(
-                    "intercept and standardize cannot change between calls of partial_fit: use fit"
-                )
-            return earlier.update(X, y, weights).replace(prior=prior, beta=self.beta)
-        return Model(
-            X, y, prior, self.beta, intercept=self.intercept, standardize=self.standardize, weights=weights
-        )
+        sample_weight = unwrap_arrow(sample_weight)
+        by_precisions, by_counts = earlier or (None, None)
+        as_precisions = self._extend(by_precisions, X, y, weights=sample_weight)
+        if sample_weight is None and by_counts is by_precisions:
+            return _Readings(as_precisions, as_precisions)
+        if (earlier is None or by_counts is not None) and _all_whole(sample_weight):
+            return _Readings(as_precisions, self._extend(by_counts, X, y, counts=sample_weight))
+        return _Readings(as_precisions, None)
 
-    def _keep(self, model: Model) -> None:
-        kept = model._without_rows("the estimator keeps only their summary. Use Model itself")
+    def _keep(self, readings: _Readings) -> None:
+        reason = "the estimator keeps only their summary. Use Model itself"
+        kept = {model: model._without_rows(reason) for model in readings if model is not None}
+        model = readings.as_counts or readings.as_precisions
+        self.model_ = kept[model]
+        self._readings = _Readings(kept[readings.as_precisions], readings.as_counts and self.model_)
+        self._settings = self.intercept, self.standardize
+        chosen = self.model_ if self.by == "evidence" else model.fit_prior(self.by)._without_rows(reason)
         seed = self.random_state
-        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-        chosen = kept if self.by == "evidence" else model.fit_prior(self.by)._without_rows("it is fitted")
-        self.model_, self._answers = kept, _Answers(chosen, seed)
+        if isinstance(seed, np.random.RandomState):
+            seed = deepcopy(seed).randint(2**31)
+        self._answers = _Answers(chosen, seed)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Undo a fit that fails or is interrupted. scikit-learn records the columns before it starts."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh on these rows. Weights are frequencies."""
-        self._keep(self._model(X, y, sample_weight, None))
-        self._answers.mode  # noqa: B018  (so that an impossible fit fails here)
+        """Start afresh. ``sample_weight`` is counts if all are whole numbers, and otherwise precisions."""
+        with self._all_or_nothing():
+            self._keep(self._read(X, y, sample_weight, None))
+            self._answers.mode  # noqa: B018  (so that an impossible fit fails here)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is exactly that of one ``fit`` on all of them."""
-        self._keep(self._model(X, y, sample_weight, getattr(self, "model_", None)))
+        earlier = getattr(self, "_readings", None)
+        if earlier is not None and self._settings != (self.intercept, self.standardize):
+            raise ValueError("intercept and standardize cannot change between calls of partial_fit: use fit")
+        with self._all_or_nothing():
+            self._keep(self._read(X, y, sample_weight, earlier))
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

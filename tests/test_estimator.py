@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Lasso
@@ -14,7 +15,7 @@ import bayesreg as br
 from problems import named, regression, ridge_posterior
 
 
-@parametrize_with_checks([br.BayesRegressor(), br.BayesRegressor(br.Laplace(), standardize=True)])
+@parametrize_with_checks([br.BayesRegressor(), br.BayesRegressor(br.Laplace())])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -73,3 +74,55 @@ def test_a_failed_partial_fit_keeps_none_of_its_rows():
     with pytest.raises(ValueError, match="needs the rows"):
         estimator.partial_fit(*regression())
     assert estimator.model_.n == 40
+
+
+@pytest.mark.parametrize("prior", [None, br.Laplace()])
+def test_the_default_does_not_depend_on_units(prior):
+    X, y = regression()
+    units = np.array([1e-3, 1, 1e2, 1e5])
+    plain, scaled = (br.BayesRegressor(prior).fit(features, y) for features in (X, X * units))
+    assert_allclose(scaled.coef_ * units, plain.coef_, rtol=1e-4, atol=1e-8)
+    assert not br.BayesRegressor(br.Gaussian(1)).fit(X, y).model_.standardize
+
+
+@pytest.mark.parametrize(("fraction", "meaning"), [(0, "counts"), (0.5, "weights")])
+def test_sample_weight_is_counts_only_if_all_of_it_is_whole(fraction, meaning):
+    X, y = regression()
+    weights = np.r_[np.ones(10), 1 + np.arange(20) % 4, np.ones(10)]
+    weights[25] += fraction
+    expected = br.Model(X, y, br.Gaussian(), **{meaning: weights})
+    in_batches = br.BayesRegressor().fit(X[:10], y[:10])
+    in_batches.partial_fit(X[10:20], y[10:20], weights[10:20])
+    in_batches.partial_fit(X[20:30], y[20:30], weights[20:30]).partial_fit(X[30:], y[30:])
+    for estimator in (br.BayesRegressor().fit(X, y, weights), in_batches):
+        assert estimator.model_.n == expected.n
+        assert_allclose(estimator.beta_, expected.map().beta, rtol=1e-6)
+        assert_allclose(
+            estimator.predict(X, return_std=True)[1], expected.exact().predict(X)["sd"], rtol=1e-6
+        )
+
+
+@pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
+@pytest.mark.parametrize("stage", ["__init__", "map"])
+def test_a_failed_fit_changes_nothing(stage, failure, monkeypatch):
+    def fail(*_, **__):
+        raise failure
+
+    X, y = regression()
+    estimators = [br.BayesRegressor(), br.BayesRegressor().fit(named(X), y)]
+    monkeypatch.setattr(br.Model, stage, fail)
+    for estimator in estimators:
+        before = dict(vars(estimator))
+        with pytest.raises(failure):
+            estimator.fit(X[:, :2], y)
+        assert vars(estimator).keys() == before.keys()
+        assert all(vars(estimator)[name] is value for name, value in before.items())
+
+
+@pytest.mark.parametrize("container", [pa.record_batch, lambda frame: pa.table(frame).to_reader()])
+def test_reordered_arrow_columns_are_not_taken_by_position(container):
+    X, y = regression()
+    estimator = br.BayesRegressor().fit(container(named(X)), y)
+    assert estimator.model_.names == tuple(named(X))
+    with pytest.raises(ValueError, match="same order"):
+        estimator.predict(container(named(X).iloc[:, ::-1]))

@@ -211,11 +211,24 @@ def _is_frame(data: Any) -> bool:
     return nw.dependencies.is_into_dataframe(data)
 
 
+def _has_named_coordinate(data: Any) -> bool:
+    """Whether this is a 2-D xarray array whose columns have labels."""
+    xarray = sys.modules.get("xarray")
+    return (
+        xarray is not None
+        and isinstance(data, xarray.DataArray)
+        and data.ndim == 2
+        and data.dims[1] in data.indexes
+    )
+
+
 def read_features(X: Any, expected: Columns | None = None) -> Features:
     """X as numbers. With `expected`, a frame's columns are matched by name and an array's by position."""
     X = unwrap_arrow(X)
     if _is_frame(X):
         features = _read_frame(X, expected)
+    elif _has_named_coordinate(X):
+        features = replace(_read_frame(X.to_pandas(), expected), index=None)
     elif is_sparse(X):
         from scipy.sparse import csr_array
 

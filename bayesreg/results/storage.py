@@ -57,10 +57,12 @@ def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
             "alpha": _encode(prior.alpha),
             "mean": np.asarray(prior.mean).tolist(),
             "factors": np.asarray(prior.factors).tolist(),
+            "standardized": prior.standardized,
             "beta": _encode(posterior._beta_given),
             "method": posterior.method,
             "notes": posterior.notes,
             "stats": list(posterior._stats),
+            "unit_variance": posterior._unit_variance,
         }
     )
     arrays = {name: getattr(posterior, name) for name in _DRAWS} | posterior._stats
@@ -149,7 +151,13 @@ def load(path: str | os.PathLike[str]) -> Posterior:
     coef, *scalars = arrays.values()
     return Posterior(
         Columns(coef.shape[-1], model["names"] and tuple(model["names"])),
-        prior_of(model["q"], _decode(model["alpha"]), mean=model["mean"], factors=model["factors"]),
+        prior_of(
+            model["q"],
+            _decode(model["alpha"]),
+            mean=model["mean"],
+            factors=model["factors"],
+            standardized=model.get("standardized", False),
+        ),
         **arrays,
         method=model["method"],
         notes=tuple(model["notes"]),
@@ -157,4 +165,5 @@ def load(path: str | os.PathLike[str]) -> Posterior:
         _stats=stats,
         _figures=convergence_figures(coef, np.dstack(scalars)),
         _source=_NO_ROWS,
+        _unit_variance=model.get("unit_variance", 1.0),
     )

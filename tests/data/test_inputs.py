@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -129,6 +130,12 @@ def test_arrow_containers_keep_their_names(container):
     assert fit.names == tuple(table.column_names)
     assert_allclose(fit.predict(container(table.select([2, 0, 3, 1]))), ridge(X, y).map().predict(X))
     assert_allclose(ridge(pa.array(X[:, 0]), pa.array(y)).map().coef, ridge(X[:, 0], y).map().coef)
+
+
+def test_an_xarray_array_keeps_the_names_of_its_columns():
+    X, y = regression()
+    array = xr.DataArray(named(X))
+    assert_allclose(ridge(array, y).map().predict(array[:, ::-1]), ridge(X, y).map().predict(X))
 
 
 def test_each_column_remembers_the_rounding_of_its_own_type():

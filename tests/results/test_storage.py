@@ -22,7 +22,7 @@ FRAME = pd.DataFrame(X, columns=["größe", "a/b", "beta", "nul\0"])
 @pytest.fixture(scope="module")
 def posterior():
     prior = br.Lq(1.5, br.Gamma(2, 1), mean=0.1, factors=[0, 1, 2, 3])
-    return br.Model(FRAME, y, prior).sample(method="gibbs", seed=0)
+    return br.Model(FRAME, y, prior, weights=np.linspace(2, 9, len(y))).sample(method="gibbs", seed=0)
 
 
 @pytest.fixture
@@ -153,3 +153,10 @@ def test_a_failed_save_prints_only_its_own_error(saved):
     run = subprocess.run([sys.executable, "-X", "dev", "-c", code, saved], capture_output=True, text=True)
     assert "cannot save" in run.stderr.splitlines()[-1]
     assert "BufferError" not in run.stderr
+
+
+def test_a_fitted_prior_remembers_its_scale(tmp_path):
+    fitted = br.Model(X, y, br.Gaussian()).fit_prior()
+    fitted.sample(method="gibbs", seed=0).save(tmp_path / "fit.nc")
+    again = br.Model(X, y, br.load(tmp_path / "fit.nc").prior, fitted.beta)
+    assert_allclose(again.map().coef, fitted.map().coef)
