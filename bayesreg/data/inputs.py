@@ -87,7 +87,8 @@ def unwrap_arrow(data: Any) -> Any:
     NumPy would read a record batch and its like as bare numbers, and lose the names.
     """
     is_array = hasattr(data, "__arrow_c_array__")
-    if not (is_array or hasattr(data, "__arrow_c_stream__")):
+    # An n-dimensional array, such as xarray's, exports a row for each cell: that is not its own layout.
+    if hasattr(data, "ndim") or not (is_array or hasattr(data, "__arrow_c_stream__")):
         return data
     import narwhals as nw
     import pyarrow as pa

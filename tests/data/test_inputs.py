@@ -29,6 +29,7 @@ CONTAINERS = {
     "decimals": lambda X: named(X).map(Decimal),
     "polars": lambda X: pl.from_pandas(named(X)),
     "arrow": lambda X: pa.Table.from_pandas(named(X)),
+    "xarray": xr.DataArray,
     "csr": sparse.csr_matrix,
     "coo of ints": lambda X: sparse.coo_array(X.astype("i1")),
 }
@@ -135,7 +136,9 @@ def test_arrow_containers_keep_their_names(container):
 def test_an_xarray_array_keeps_the_names_of_its_columns():
     X, y = regression()
     array = xr.DataArray(named(X))
-    assert_allclose(ridge(array, y).map().predict(array[:, ::-1]), ridge(X, y).map().predict(X))
+    assert_allclose(
+        ridge(array, xr.DataArray(pd.Series(y))).map().predict(array[:, ::-1]), ridge(X, y).map().predict(X)
+    )
 
 
 def test_each_column_remembers_the_rounding_of_its_own_type():
