@@ -11,7 +11,10 @@ from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_ESS
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The least bulk ``ess`` and ``ess_tail`` and the largest ``r_hat``, and whose they are."""
+    """The least bulk ``ess`` and ``ess_tail`` and the largest ``r_hat``, and whose they are.
+
+    ``missed_peak`` is whether α and β have a peak that the chains did not give its share.
+    """
 
     ess: float
     ess_tail: float
@@ -19,9 +22,12 @@ class Diagnostics:
     divergences: int
     worst_ess: str
     worst_r_hat: str
+    missed_peak: bool = False
 
     @classmethod
-    def of(cls, figures: Array, names: Sequence[str], divergences: int) -> Diagnostics:
+    def of(
+        cls, figures: Array, names: Sequence[str], divergences: int, missed_peak: bool = False
+    ) -> Diagnostics:
         """`figures` has bulk ESS, tail ESS and R-hat for each coefficient, the intercept, α and β."""
 
         def label(row: int) -> str:
@@ -31,11 +37,11 @@ class Diagnostics:
 
         bulk, tail, r_hat = figures.T
         worst = label(int(bulk.argmin())), label(int(r_hat.argmax()))
-        return cls(float(bulk.min()), float(tail.min()), float(r_hat.max()), divergences, *worst)
+        return cls(float(bulk.min()), float(tail.min()), float(r_hat.max()), divergences, *worst, missed_peak)
 
     @property
     def converged(self) -> bool:
-        """R-hat at most 1.01, bulk ESS at least 400, and no divergences."""
+        """R-hat at most 1.01, bulk ESS at least 400, no divergences, and no peak missed."""
         return not self._faults()
 
     def _faults(self) -> list[str]:
@@ -43,19 +49,36 @@ class Diagnostics:
             (self.r_hat <= MAX_R_HAT, f"R-hat of {self.worst_r_hat} is {self.r_hat:.3f}, above {MAX_R_HAT}"),
             (self.ess >= MIN_ESS, f"bulk ESS of {self.worst_ess} is {self.ess:.0f}, below {MIN_ESS}"),
             (self.divergences == 0, f"{self.divergences} draws diverged"),
+            (not self.missed_peak, "alpha and beta have several peaks, and the chains did not cross them"),
         ]
         return [fault for passed, fault in checks if not passed]
 
-    def advice(self, automatic_length: bool, could_use_gibbs: bool) -> str:
-        if self.divergences:
-            remedy = "Give alpha and beta as numbers, or less vague hyperpriors"
+    def advice(
+        self,
+        automatic_length: bool,
+        could_use_gibbs: bool,
+        standardized: bool = False,
+        unknown: Sequence[str] = (),
+    ) -> str:
+        """The faults, and only such remedies as are not in use. `unknown` names what was not given."""
+        remedies = []
+        if self.divergences or self.missed_peak:
+            if unknown:
+                remedies.append(f"give a number or a less vague hyperprior for {' and '.join(unknown)}")
         elif automatic_length:
-            remedy = "Ask for more draws"
+            remedies.append("ask for more draws")
         else:
-            remedy = "Ask for more draws, or leave draws=None to run until converged"
-        remedy += "; or use method='gibbs'." if could_use_gibbs else "; standardize=True may also help."
-        return f"the posterior is not reliable yet: {'; '.join(self._faults())}. {remedy}"
+            remedies.append("ask for more draws, or leave draws=None to run until converged")
+        if could_use_gibbs:
+            remedies.append("use method='gibbs'")
+        if not standardized:
+            remedies.append("use standardize=True")
+        remedy = "; or ".join(remedies) or "try a prior nearer to the Gaussian"
+        faults = "; ".join(self._faults())
+        return f"the posterior is not reliable yet: {faults}. {remedy[0].upper()}{remedy[1:]}."
 
     def __str__(self) -> str:
         figures = f"least ESS {self.ess:.0f}, largest R-hat {self.r_hat:.3f}, {self.divergences} divergences"
+        if self.missed_peak:
+            figures += ", a peak missed"
         return figures if self.converged else f"NOT CONVERGED: {figures}"

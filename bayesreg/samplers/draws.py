@@ -4,6 +4,9 @@ from typing import NamedTuple, Protocol
 
 from bayesreg.arrays import Array
 
+# The statistic that marks every draw of a run that left out a peak of α and β.
+MISSED_PEAK = "missed_peak"
+
 
 class Draws(NamedTuple):
     """In the standard form: `coef` (chain, draw, p), and the log sds of prior and noise (chain, draw, 2).

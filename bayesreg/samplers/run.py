@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.arrays import Array
-from bayesreg.errors import warn_unconverged, whole
+from bayesreg.errors import whole
 from bayesreg.hyperpriors import Beliefs
 from bayesreg.limits import max_numbers, require_fits
 from bayesreg.linalg.factors import stable_cholesky
 from bayesreg.priors import strength
 from bayesreg.problem import Coordinates, Problem
 from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_figures
-from bayesreg.samplers.draws import Draws, Sampler
-from bayesreg.selection.gaussian import NEGLIGIBLE_DROP, gaussian_peaks
+from bayesreg.samplers.draws import MISSED_PEAK, Draws, Sampler
+from bayesreg.selection.modes import missed_a_mode, posterior_modes
 from bayesreg.threads import serial_blas
 
 _FIRST_DRAWS, _MOST_DRAWS = 1000, 64_000
@@ -41,7 +41,7 @@ def choose_method(problem: Problem, q: float, beliefs: Beliefs) -> str:
     if q < 1 or problem.wide or problem.p > _NUTS_MAX_P:
         return "gibbs"
     collinear = problem.gram is None and stable_cholesky(problem.design.T @ problem.design) is None
-    return "gibbs" if collinear or len(gaussian_peaks(problem.for_inference, beliefs)) > 1 else "pymc"
+    return "gibbs" if collinear or len(posterior_modes(problem.for_inference, q, beliefs)) > 1 else "pymc"
 
 
 def make_sampler(
@@ -54,11 +54,6 @@ def make_sampler(
     if method == "pymc":
         from bayesreg.samplers.nuts import Nuts
 
-        if any(peak.drop < NEGLIGIBLE_DROP for peak in gaussian_peaks(problem, beliefs)[1:]):
-            warn_unconverged(
-                "the posterior of alpha and beta has several peaks, as when columns are in very different "
-                "units, and NUTS explores only one. Use standardize=True" + ", or method='gibbs'." * (q <= 2)
-            )
         return Nuts(problem, q, beliefs, chains, rng)
     raise ValueError(f"method must be 'auto', 'pymc' or 'gibbs', not {method!r}")
 
@@ -97,11 +92,15 @@ def run_sampler(
     require_fits("The array of draws", (chains, length, p), "Ask for fewer draws or chains")
     rng = np.random.default_rng(whole("seed", seed, 0) if np.isscalar(seed) else seed)
     sampler = make_sampler(method, problem, q, beliefs, chains, np.random.default_rng(rng.integers(2**63)))
-    run = _complete(sampler.run(length, progress), q, coordinates, rng, None)
+    latest = sampler.run(length, progress)
+    run = _complete(latest, q, coordinates, rng, None)
     most = min(_MOST_DRAWS, max_numbers() / (chains * p), _MOST_FLOPS / (chains * sampler.work))
     while draws is None and 2 * length <= most:
         if run.figures[:, 0].min() >= MIN_ESS and run.figures[:, 2].max() <= MAX_R_HAT:
             break
-        more = sampler.run(length if sampler.extends else 2 * length, progress)
-        run, length = _complete(more, q, coordinates, rng, run if sampler.extends else None), 2 * length
+        latest = sampler.run(length if sampler.extends else 2 * length, progress)
+        run, length = _complete(latest, q, coordinates, rng, run if sampler.extends else None), 2 * length
+    if missed_a_mode(posterior_modes(problem, q, beliefs), latest.log_sds, can_leap=method == "gibbs"):
+        # As a statistic of the draws, the verdict is saved and loaded with them.
+        return run._replace(stats=run.stats | {MISSED_PEAK: np.ones(run.intercept.shape, dtype=bool)})
     return run

@@ -17,8 +17,8 @@ _REACH = 42.0
 _GRID_STEP = 0.4
 _NUDGE = 1e-4
 # Two maxima count as separate peaks if the log density dips this far between them.
-_VALLEY = 3.0
-_MAX_PEAKS = 4
+VALLEY = 3.0
+MAX_PEAKS = 4
 # A peak this far below the best holds no mass that matters.
 NEGLIGIBLE_DROP = 10.0
 
@@ -76,7 +76,8 @@ def log_marginal(
 
 
 @jit
-def _best_noise(beliefs: Beliefs, dof: float, rss: float, ratio: float) -> float:
+def best_noise(beliefs: Beliefs, dof: float, rss: float, ratio: float) -> float:
+    """The most probable log noise sd at this λ, given the penalised RSS."""
     if not beliefs.noise.free:
         return beliefs.noise.location
     if not beliefs.prior.free:
@@ -97,7 +98,7 @@ def _best_noise(beliefs: Beliefs, dof: float, rss: float, ratio: float) -> float
 @jit
 def _profile(diagonal: Diagonal, beliefs: Beliefs, ratio: float) -> tuple[float, float]:
     log_det, rss = marginal_terms(diagonal, ratio)
-    noise = _best_noise(beliefs, diagonal.dof, rss, ratio)
+    noise = best_noise(beliefs, diagonal.dof, rss, ratio)
     return log_marginal(beliefs, diagonal.dof, log_det, rss, ratio, noise), noise
 
 
@@ -136,7 +137,7 @@ def _maxima(diagonal: Diagonal, beliefs: Beliefs) -> list[tuple[float, float, fl
         value = _profile(diagonal, beliefs, ratio)[0] if ratio < ends[1] else -np.inf
         if (value > extreme) == climbing:
             best, width, extreme = ratio, 1.25 * step, value
-        elif ratio >= ends[1] or abs(value - extreme) > _VALLEY + 1e-12 * abs(extreme):
+        elif ratio >= ends[1] or abs(value - extreme) > VALLEY + 1e-12 * abs(extreme):
             if climbing:
                 best = _refined(diagonal, beliefs, best, width)
                 height, noise = _profile(diagonal, beliefs, best)
@@ -153,6 +154,11 @@ def _maxima(diagonal: Diagonal, beliefs: Beliefs) -> list[tuple[float, float, fl
     return peaks
 
 
+def count_maxima(problem: Problem, beliefs: Beliefs) -> int:
+    """However low they are."""
+    return len(_maxima(Diagonal.of(problem), beliefs))
+
+
 def gaussian_peaks(problem: Problem, beliefs: Beliefs) -> list[Peak]:
     """The maxima of evidence times hyperprior over the free log sds, the global one first.
 
@@ -164,7 +170,7 @@ def gaussian_peaks(problem: Problem, beliefs: Beliefs) -> list[Peak]:
     maxima = sorted(_maxima(Diagonal.of(problem), beliefs), reverse=True)
     top, centre, _, _ = maxima[0]
     peaks: list[Peak] = []
-    for height, ratio, noise, end in maxima[:_MAX_PEAKS]:
+    for height, ratio, noise, end in maxima[:MAX_PEAKS]:
         if not peaks or (not end and top - height < NEGLIGIBLE_DROP + abs(ratio - centre)):
             runaway = "alpha" if end > 0 and beliefs.prior.free else "beta" if end else ""
             peaks.append(Peak(noise - ratio, noise, runaway, top - height))
@@ -182,7 +188,7 @@ def _log_integrand(diagonal: Diagonal, beliefs: Beliefs, ratios: Array, offsets:
     values = np.empty((len(ratios), len(offsets)))
     for i, ratio in enumerate(ratios):
         log_det, rss = marginal_terms(diagonal, ratio)
-        noise = _best_noise(beliefs, diagonal.dof, rss, ratio)
+        noise = best_noise(beliefs, diagonal.dof, rss, ratio)
         for j, offset in enumerate(offsets):
             values[i, j] = log_marginal(beliefs, diagonal.dof, log_det, rss, ratio, noise + offset)
     return values

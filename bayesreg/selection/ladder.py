@@ -21,6 +21,7 @@ from bayesreg.problem import Problem
 from bayesreg.samplers.diagnostics import ess_of_mean
 from bayesreg.samplers.run import make_sampler
 from bayesreg.selection.gaussian import Peak, gaussian_log_evidence
+from bayesreg.selection.modes import missed_a_mode, posterior_modes
 from bayesreg.selection.peak import as_gaussian, climb
 from bayesreg.threads import parallel_map, serial_blas
 
@@ -44,11 +45,13 @@ class _Rung:
     """Draws under one q, in prior sds."""
 
     def __init__(self, problem: Problem, q: float, beliefs: Beliefs, rng: np.random.Generator) -> None:
-        sampler = make_sampler("gibbs" if q <= 2 else "pymc", problem, q, beliefs, _CHAINS, rng)
+        method = "gibbs" if q <= 2 else "pymc"
+        sampler = make_sampler(method, problem, q, beliefs, _CHAINS, rng)
         count = int(np.clip(_FLOPS_PER_RUNG / (_CHAINS * sampler.work), 250, 5000))
         draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * problem.p) + 8), False)
         self.q, self.coef = q, draws.coef * np.exp(-draws.log_sds[..., :1])
         self.log_prior = _log_prior(self.coef, q)
+        self.missed = missed_a_mode(posterior_modes(problem, q, beliefs), draws.log_sds, method == "gibbs")
 
 
 def _log_prior(coef: Array, q: float) -> Array:
@@ -102,10 +105,14 @@ def _from_sites(
     return gaussian_log_evidence(gaussian, beliefs), _Bridge(forward, backward)
 
 
-def _ladder(problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Generator) -> list[_Bridge]:
+def _ladder(
+    problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Generator
+) -> tuple[list[_Bridge], bool]:
+    """The bridges from q = 2 to the goal, and whether the draws on any rung missed a peak."""
     # `ahead` holds the rungs that proved too far to reach in one step.
     current, ahead = _Rung(problem, 2.0, beliefs, rng), [goal]
     bridges: list[_Bridge] = []
+    missed = current.missed
     while ahead:
         forward = _log_prior(current.coef, ahead[-1].q) - current.log_prior
         bridge = _Bridge(forward, _log_prior(ahead[-1].coef, current.q) - ahead[-1].log_prior)
@@ -114,7 +121,8 @@ def _ladder(problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Gene
         else:
             bridges.append(bridge)
             current = ahead.pop()
-    return bridges
+            missed |= current.missed
+    return bridges, missed
 
 
 @serial_blas
@@ -126,10 +134,17 @@ def log_evidence(problem: Problem, q: float, beliefs: Beliefs, rng: np.random.Ge
         start, bridge = _from_sites(problem, beliefs, goal, rng)
         if bridge.spread <= _MAX_SPREAD:
             return _crossed(start, [bridge])
-    bridges = _ladder(problem, beliefs, goal, rng)
-    if (worst := max(bridge.spread for bridge in bridges)) > _MAX_SPREAD:
+    bridges, missed = _ladder(problem, beliefs, goal, rng)
+    if missed:
+        warn_unconverged(
+            "the log evidence and its error are unreliable: alpha and beta have several peaks, and the "
+            "chains did not cross them. Compare by fit_prior('cv')"
+            + ("." if problem.standardized else ", or use standardize=True.")
+        )
+    elif (worst := max(bridge.spread for bridge in bridges)) > _MAX_SPREAD:
+        remedy = "Compare" if beliefs.prior.free else "Let alpha be fitted, or compare"
         warn_unconverged(
             f"the log evidence and its error are unreliable: a bridge has a spread of {worst:.1f}, above "
-            f"{_MAX_SPREAD:g}, as the prior is far from the data. Let alpha be fitted, or compare by loo()."
+            f"{_MAX_SPREAD:g}, as the prior is far from the data. {remedy} by loo()."
         )
     return _crossed(gaussian_log_evidence(problem, beliefs), bridges)

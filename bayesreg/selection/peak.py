@@ -7,7 +7,7 @@ import numpy as np
 from bayesreg.arrays import Array
 from bayesreg.hyperpriors import Belief, Beliefs, derivatives, log_density
 from bayesreg.problem import Problem
-from bayesreg.selection.gaussian import Peak, gaussian_log_evidence, gaussian_peaks
+from bayesreg.selection.gaussian import Peak, gaussian_log_evidence
 from bayesreg.selection.propagation import Approximation, Sites, approximate
 
 # With this few parameters in use, or rows left over, the evidence is on its plateau.
@@ -47,7 +47,7 @@ def _runaway(problem: Problem, beliefs: Beliefs, state: Approximation) -> str:
 def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: float = 1e-5) -> Fit:
     """The nearest maximum of evidence times hyperprior, by BFGS on the gradient that EP gives.
 
-    `start` is a peak under a Gaussian prior.
+    Under a Gaussian prior, `start` must be a peak already.
     """
     if as_gaussian(problem, q):
         used = problem.spectrum.effective_parameters(np.exp(2 * start.ratio))
@@ -90,20 +90,6 @@ def climb(problem: Problem, q: float, beliefs: Beliefs, start: Peak, tolerance: 
     return Fit(
         Peak(point[0], point[1], runaway), state.sites, float(state.determined.sum()), distance, height
     )
-
-
-def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> tuple[Fit, bool]:
-    """Maximise the evidence alone or, if it has no finite maximum, with the default hyperprior.
-
-    Also says whether there were several peaks to choose from.
-    """
-    bare = Beliefs(*(belief.without_default() for belief in beliefs))
-    starts = gaussian_peaks(problem, bare if as_gaussian(problem, q) else beliefs)
-    fit = max((climb(problem, q, bare, start) for start in starts), key=lambda fit: fit.height)
-    if fit.peak.runaway:
-        settled = climb(problem, q, beliefs, gaussian_peaks(problem, beliefs)[0])
-        fit = settled._replace(peak=settled.peak._replace(runaway=fit.peak.runaway))
-    return fit, len(starts) > 1
 
 
 def evidence_along(problem: Problem, q: float, sites: Sites, points: Array) -> Array:

@@ -39,7 +39,7 @@ class Approximation(NamedTuple):
     """`gradient` is that of `log_evidence` in the log sds of prior and noise.
 
     `determined` is the share of each coefficient's precision that comes from the data. `error` is how far,
-    in sds, the marginals are from settled.
+    in sds, the marginals are from settled. `mean` is in prior sds.
     """
 
     sites: Sites
@@ -47,6 +47,7 @@ class Approximation(NamedTuple):
     gradient: Array
     determined: Array
     error: float
+    mean: Array
 
 
 def _blunted(problem: Problem, ratio: float) -> tuple[Problem, float]:
@@ -130,7 +131,7 @@ def approximate(
             corrections = log_mass + log_normaliser(q) - 0.5 * np.log1p(-cavity / total)
             log_evidence = corrections.sum() - (log_det + rss) / 2 + offset
             gradient = np.array([q * penalty.sum() - problem.p, rss + determined.sum() - problem.dof])
-            best = Approximation(sites, float(log_evidence), gradient, determined, error)
+            best = Approximation(sites, float(log_evidence), gradient, determined, error, mean)
         if not tolerance <= error < _DIVERGED:
             break
         if error > previous:

@@ -17,7 +17,8 @@ from bayesreg.errors import warn_unconverged
 from bayesreg.hyperpriors import beliefs_about
 from bayesreg.priors import Precision, checked_strength, strength
 from bayesreg.problem import Coordinates, Problem
-from bayesreg.selection.peak import evidence_along, fit_by_evidence
+from bayesreg.selection.modes import fit_by_evidence
+from bayesreg.selection.peak import evidence_along
 from bayesreg.selection.validation import Curve, extended, fold_summaries, k_fold, leave_one_out
 from bayesreg.solvers.solve import default_lams, effective_parameters, solve
 from bayesreg.text import Report, Reportable
@@ -26,10 +27,8 @@ from bayesreg.threads import serial_blas
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SEVERAL_PEAKS = (
-    "The evidence has several peaks, as when columns are in very different units, so the MAP may lie far "
-    "from the posterior. Consider standardize=True."
-)
+_SEVERAL_PEAKS = "The evidence has several peaks, so the MAP may lie far from the posterior."
+_MIXED_UNITS = " Columns in very different units do this: consider standardize=True."
 _RUNAWAY = {
     "alpha": "The evidence has no finite maximum: y looks like pure noise. The default hyperprior set alpha.",
     "beta": "The evidence has no finite maximum: the noise could be zero. The default hyperprior set beta.",
@@ -125,7 +124,8 @@ def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -
     notes = [_fitted_note("evidence", alpha, beta, used)]
     if fit.peak.runaway:
         notes.append(_RUNAWAY[fit.peak.runaway])
-    notes += [_SEVERAL_PEAKS] * several
+    if several:
+        notes.append(_SEVERAL_PEAKS if problem.standardized else _SEVERAL_PEAKS + _MIXED_UNITS)
     notes += perfect_fit_notes(problem, beta)
     if not isinstance(alpha, float):
         alpha = checked_strength(fit.peak.prior, q) if problem.p else 0.0
@@ -133,6 +133,36 @@ def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -
         beta = float(strength(fit.peak.noise, 2))
     curve = partial(_evidence_curve, safe, q, fit, alpha / beta, beliefs.prior.free)
     return Search("evidence", alpha, beta, used, tuple(notes), curve)
+
+
+def _past_plateau(problem: Problem, q: float, validate: Callable[[Array], Curve], curve: Curve) -> Curve:
+    """If the curve ends level while least squares has more to find than noise, carry it on to least squares.
+
+    That happens when y follows a small difference between columns.
+    """
+    spare = problem.dof - problem.p
+    if q == 2 or spare < 1 or curve.scores[-1] > curve.scores.min() + curve.errors[-1]:
+        return curve
+    variance = max(problem.residual / spare, 1e-20 * problem.total)
+    left = problem.rss(solve(problem, q, curve.lams[-1:]).coef[0]) - problem.residual
+    # Noise alone leaves at most a χ² on p degrees of freedom.
+    by_chance = variance * (problem.p + 4 * math.sqrt(2 * problem.p))
+    if left <= by_chance:
+        return curve
+    # The MAP's RSS is above that of least squares by at most λ times the penalty on least squares.
+    penalty = np.sum(np.abs(problem.spectrum.ridge(np.zeros(1))) ** q)
+    if curve.lams[-1] * penalty <= by_chance:
+        return curve
+    more = validate(np.geomspace(curve.lams[-1], variance / penalty, 51)[1:])
+    return Curve(*(np.concatenate(pair) for pair in zip(curve, more, strict=True)))
+
+
+def _smallest_lam_note(problem: Problem, coef: Array) -> str:
+    least = problem.spectrum.residual
+    as_least_squares = problem.rss(coef) - least <= max(least / max(problem.dof, 1), 1e-12 * problem.total)
+    if as_least_squares and coef[problem.squares > 0].all():
+        return "The error is least at the smallest λ tried: the data need no penalty."
+    return "The error is least at the smallest λ tried, so a smaller one may do as well."
 
 
 @serial_blas
@@ -161,7 +191,7 @@ def by_validation(
         parts = fold_summaries(rows, 10 if folds is None else folds)
         require_unchanged(source.summary, merge(*parts))
         validate, name = k_fold(parts, standard_form, q), f"{len(parts)}-fold cross-validation"
-    curve = extended(validate, default_lams(problem, q))
+    curve = _past_plateau(problem, q, validate, extended(validate, default_lams(problem, q)))
     best = int(np.argmin(curve.scores))
     lam = float(curve.lams[best])
     coef = solve(problem, q, curve.lams[best : best + 1]).coef[0]
@@ -170,7 +200,7 @@ def by_validation(
     if best == 0:
         notes.append("The error is least at the largest λ tried: no feature helps to predict y.")
     elif best == len(curve.lams) - 1:
-        notes.append("The error is least at the smallest λ tried: the data need no penalty.")
+        notes.append(_smallest_lam_note(problem, coef))
     if isinstance(alpha, float):
         beta = alpha / lam
     elif not isinstance(beta, float):

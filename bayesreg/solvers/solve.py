@@ -52,35 +52,52 @@ def solve(problem: Problem, q: float, lams: Array) -> Solutions:
     # Ridge is a direct solution. Its gap divides by λ, so at a tiny λ it measures only rounding error.
     if q != 2 and not optimality.max() <= _WORST_GAP:
         worst = np.argmax(optimality)
+        remedy = "Drop" if problem.standardized else "Use standardize=True, drop"
         warn_unconverged(
             f"the MAP at λ = {lams[worst]:.3g} has optimality {optimality[worst]:.1e}, above {_WORST_GAP:g}. "
-            "Use standardize=True, drop nearly identical columns, or raise alpha."
+            f"{remedy} nearly identical columns, or raise alpha."
         )
     return Solutions(coef, optimality, is_global)
 
 
-def default_lams(problem: Problem, q: float, count: int = 100) -> Array:
-    """From where the prior holds every coefficient at or near its mean, down to where the data decide."""
+def _release(q: float, pulls: Array, squares: Array) -> Array:
+    """The λ at which each column, on its own, leaves zero; or for q > 1, gains a hundredth of its size."""
+    if q < 1:
+        from bayesreg.solvers.nonconvex import entry_pull
+
+        return 2 * (pulls / entry_pull(q, 1.0, squares)) ** (2 - q) * (1 + 1e-9)
+    return 2 * pulls / (q * (0.01 * pulls / squares) ** (q - 1))
+
+
+def _ends(problem: Problem, q: float) -> tuple[float, float]:
     used = problem.squares > 0
     pulls, squares = np.abs(problem.target @ problem.design)[used], problem.squares[used]
     if not pulls.any():
-        top, span = 1.0, 1e-3
-    elif q == 2:
+        return 1.0, 1e-3
+    # λ acts on a column in proportion to its norm to the power q. So the grid ends where it would if the
+    # strongest effect were in the smallest column, of as many as the rows can determine.
+    smallest = np.sort(squares)[-min(len(squares), len(problem.target))]
+    strongest = np.max(pulls / np.sqrt(squares))
+    if q == 2:
         values = problem.spectrum.values
-        top = 100 * values.max() ** 2
-        span = 1e-3 * values.min() ** 2 / top
-    elif q == 1:
-        top, span = 2 * pulls.max(), 1e-3
-    elif q < 1:
-        from bayesreg.solvers.nonconvex import entry_pull
-
-        top, span = 2 * np.max(pulls / entry_pull(q, 1.0, squares)) ** (2 - q) * (1 + 1e-9), 1e-3 ** (2 - q)
+        top, bottom = 100 * values.max() ** 2, 1e-3 * values.min() ** 2
     else:
-        # At the top, the strongest coefficient keeps about a hundredth of its size.
-        j = np.argmax(pulls)
-        top = 2 * pulls[j] / (q * (0.01 * pulls[j] / squares[j]) ** (q - 1))
-        span = 1e-3 * 0.01 ** (q - 1)
-    return top * span ** (np.arange(count) / (count - 1))
+        releases = _release(q, pulls, squares)
+        top = releases.max() if q <= 1 else releases[np.argmax(pulls)]
+        span = 1e-3 ** (2 - q) if q < 1 else 1e-3 * 0.01 ** (q - 1)
+        bottom = span * min(top, _release(q, strongest * np.sqrt(smallest), smallest))
+    if problem.dof >= len(squares) + 1 and problem.residual > 1e-20 * problem.total:
+        # One huge effect must not hide the rest: go on until the penalty moves none by more than the noise.
+        noise_sd = np.sqrt(problem.residual / (problem.dof - len(squares)))
+        most_pulled = strongest if q > 1 else noise_sd
+        bottom = min(bottom, noise_sd * most_pulled ** (1 - q) * smallest ** (q / 2))
+    return top, bottom
+
+
+def default_lams(problem: Problem, q: float, count: int = 100) -> Array:
+    """From where the prior holds every coefficient at or near its mean, down to where the data decide."""
+    top, bottom = _ends(problem, q)
+    return top * (bottom / top) ** (np.arange(count) / (count - 1))
 
 
 def checked_lams(lams: ArrayLike) -> Array:

@@ -1,0 +1,114 @@
+"""Columns in different units, left as they are. They are orthogonal, so the truth is a quadrature."""
+
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import gammaln, logsumexp, softmax
+
+import bayesreg as br
+from bayesreg.results.convergence import Diagnostics
+from bayesreg.selection import modes
+from bayesreg.selection.gaussian import Peak
+from problems import assert_mean
+
+
+@cache
+def mixed(q, effect, p=41, n=200):
+    """One column in large units, and an effect of so many standard errors in the next. β is 1."""
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(n, p + 1))
+    basis = np.linalg.qr(table - table.mean(0))[0]
+    norms, seen = np.r_[1e4, np.ones(p - 1)], np.r_[8, effect, rng.normal(size=p - 2)]
+    X, y = basis[:, :p] * norms, basis @ np.r_[seen, np.sqrt(n - p)]
+    # The trapezoid rule in t, with norm·θ = 1e-9·sinh(t), resolves both the prior's cusp and the likelihood.
+    t, log_sds = np.linspace(-24.5, 24.5, 2451), np.arange(-16, 6, 0.1)
+    fitted, log_width = 1e-9 * np.sinh(t), np.log(1e-9 * np.cosh(t) * 0.02)
+    scales = np.exp(log_sds - (gammaln(3 / q) - gammaln(1 / q)) / 2)[:, None]
+    evidence = np.full(len(log_sds), -(n - p) / 2 - (n - 1) / 2 * np.log(2 * np.pi))
+    for j in range(p):
+        spread = scales * norms[j]
+        terms = np.log(q / 2 / spread) - gammaln(1 / q) - np.abs(fitted / spread) ** q
+        terms += log_width - (fitted - seen[j]) ** 2 / 2
+        evidence += logsumexp(terms, axis=1)
+        if j == 1:
+            means = softmax(terms, axis=1) @ fitted
+    default_sd = np.sqrt(y @ y / (norms @ norms))
+    joint = evidence - np.log(np.pi * np.cosh(log_sds - np.log(default_sd)))
+    return SimpleNamespace(
+        model=br.Model(X, y, br.Lq(q), 1, standardize=False),
+        mean=softmax(joint) @ means,
+        log_evidence=logsumexp(joint) + np.log(0.1),
+        alpha=2 * scales[evidence.argmax(), 0] ** -q,
+    )
+
+
+@pytest.mark.parametrize(("q", "effect"), [(0.3, 8), (0.5, 9), (1, 11), (1.5, 13), (4, 25)])
+def test_the_fit_is_at_the_highest_peak_under_the_prior_in_use(q, effect):
+    truth = mixed(q, effect)
+    assert abs(np.log(truth.model.fit_prior().alpha / truth.alpha)) < 0.15 * q + 0.1
+
+
+@pytest.mark.parametrize(("q", "effect"), [(0.5, 6.2), (1, 8.3)])
+def test_the_chains_and_the_evidence_give_each_peak_its_share(q, effect):
+    truth = mixed(q, effect)
+    assert 0.02 < truth.mean / effect < 0.8
+    assert_mean(truth.model.sample(seed=0).coef[..., 1], truth.mean)
+    value, error = truth.model.log_evidence()
+    assert value == pytest.approx(truth.log_evidence, abs=4 * error + 0.02)
+
+
+def test_draws_that_leave_out_a_peak_are_noticed():
+    both = [modes.Mode(Peak(0, 0)), modes.Mode(Peak(-9, 0, drop=1))]
+    log_sds = np.zeros((4, 1000, 2))
+    assert modes.missed_a_mode(both, log_sds, can_leap=True)
+    log_sds[:, ::4, 0] = -9
+    assert not modes.missed_a_mode(both, log_sds, can_leap=True)
+
+
+def test_a_problem_is_scanned_once_and_standardised_data_never(monkeypatch):
+    scans, scan = [], modes.scan
+    monkeypatch.setattr(modes, "scan", lambda *given: scans.append(given) or scan(*given))
+    X, y = br.datasets.diabetes()
+    br.Model(X, y, br.Laplace(), standardize=True).compare(method="gibbs", seed=0)
+    assert not scans
+    br.Model(X, y, br.Laplace(), standardize=False).compare(method="gibbs", seed=0)
+    assert len(scans) == 1
+
+
+def six_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 6))
+    return X, X @ [1, 1, -1, 0.5, 0, 0] + rng.normal(size=300)
+
+
+@pytest.mark.parametrize("q", [0.3, 1, 1.5, 2, 4])
+@pytest.mark.parametrize(("unit", "extra"), [(1e4, 0), (1e8, 0), (1, 1e5)])
+def test_the_grid_crosses_the_plateau_after_a_large_column_or_effect(q, unit, extra):
+    X, y = six_columns()
+    model = br.Model(X * [unit, 1, 1, 1, 1, 1], y + extra * X[:, 0], br.Lq(q), standardize=False)
+    assert_allclose(model.path().coef[-1, 1:4], [1, -1, 0.5], atol=0.25)
+    fit = model.fit_prior("cv").map()
+    assert_allclose(fit.coef[1:4], [1, -1, 0.5], atol=0.25)
+    assert fit.coef.all() or "need no penalty" not in repr(fit)
+
+
+@pytest.mark.parametrize("q", [0.5, 1, 1.5])
+def test_cross_validation_crosses_the_plateau_before_a_small_difference(q):
+    X, y = six_columns()
+    X[:, 1] = X[:, 0] + 1e-4 * X[:, 1]
+    fit = br.Model(X, y, br.Lq(q), standardize=True).fit_prior("cv").map()
+    assert np.std(y - fit.predict(X)) < 1.1
+
+
+def test_advice_leaves_out_what_is_already_done():
+    diverged = Diagnostics(1000, 1000, 1.0, 3, "alpha", "alpha")
+    advice = diverged.advice(True, False, standardized=False, unknown=["beta"])
+    assert "standardize" in advice
+    assert "for beta" in advice
+    assert "alpha" not in advice
+    advice = diverged.advice(True, False, standardized=True, unknown=[])
+    assert "standardize" not in advice
+    assert "beta" not in advice
