@@ -5,12 +5,14 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NoReturn
 
 import bayesreg as br
 from bayesreg.errors import whole
 from bayesreg.priors import checked_precision, prior_of
+from bayesreg.startup import quick_start
 from bayesreg.text import printable
 
 _PRIORS = {"laplace": 1.0, "lasso": 1.0, "gaussian": 2.0, "ridge": 2.0}
@@ -117,7 +119,8 @@ def _say(kind: str, message: object) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    # Given arguments, this is a call from another program, whose process is not ours to change.
+    with quick_start() if arguments is None else nullcontext(), warnings.catch_warnings():
         # Our dependencies announce their own plans on import.
         warnings.simplefilter("ignore", FutureWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)

@@ -117,6 +117,11 @@ def jit(function: F) -> F:
     return dispatcher
 
 
+def compile_for(function: Any, *arguments: object) -> None:
+    """Compile here what worker threads are about to call, because Ctrl-C cannot stop them compiling."""
+    function.compile(tuple(map(function.typeof_pyval, arguments)))
+
+
 def by_address(function: Any, arguments: tuple[types.Type, ...]) -> Callable[..., Any]:
     """For compiled code to call, with a tuple of arguments, the very machine code that Python calls.
 
@@ -141,7 +146,7 @@ def by_address(function: Any, arguments: tuple[types.Type, ...]) -> Callable[...
     @intrinsic
     def call(typing_context: Any, given: Any) -> Any:
         # Whether an array is read-only makes no difference to the machine code, but its layout does.
-        if tuple(array.copy(readonly=False) for array in given) == arguments:
-            return result(given), emit
+        matches = tuple(array.copy(readonly=False) for array in given) == arguments
+        return (result(given), emit) if matches else None
 
     return call

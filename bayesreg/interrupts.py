@@ -12,7 +12,7 @@ _RETRY_SECONDS = 0.01
 
 
 def _would_be_lost(frame: FrameType | None) -> bool:
-    """Python discards an exception in a finaliser, or in a callback from LLVM, which then holds half a job."""
+    """Python discards an exception that is raised in a finaliser, or in a callback from LLVM."""
     return any(
         caller.f_code.co_name == "__del__"
         or caller.f_globals.get("__name__", "").startswith("llvmlite.binding")

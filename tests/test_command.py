@@ -22,7 +22,7 @@ def test_with_no_arguments_the_map_has_zeros_and_the_draws_have_none(tmp_path):
     assert "Exactly zero: 2 of 10 coefficients in the MAP, 0 of 40,000 in the draws" in done.stdout
     assert "standardised" in done.stdout
     assert "by pymc" in done.stdout
-    assert done.stderr == ""
+    assert [line for line in done.stderr.splitlines() if "compiling for this machine" not in line] == []
 
 
 def test_options_reach_the_model(table, tmp_path, capsys):
@@ -30,7 +30,8 @@ def test_options_reach_the_model(table, tmp_path, capsys):
     assert main([table, "--target", "y", "--drop", "f1", "--plot", str(tmp_path / "out.png"), *options]) == 0
     X, y = regression()
     model = br.Model(named(X).drop(columns="f1"), y, br.Gaussian(3), 2, standardize=True)
-    assert repr(model.compare(method="gibbs", seed=5)) in capsys.readouterr().out
+    assert repr(model.compare(method="gibbs", seed=5)) in (out := capsys.readouterr().out)
+    assert out.splitlines()[-2:] == ["", f"Saved the figure to {tmp_path / 'out.png'}"]
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 

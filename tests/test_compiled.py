@@ -53,3 +53,21 @@ def test_a_damaged_or_unwritable_cache_means_a_recompile(package):
         path.unlink()
         path.mkdir()
     assert call(package) == (2, False)
+
+
+def stderr_of(package, before=""):
+    code = before + "from bayesreg.caller import outer; outer(1); outer(1.0)"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
+    command = [sys.executable, "-B", "-W", "error::UserWarning", "-c", code]
+    done = subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, check=True)
+    return done.stderr.decode()
+
+
+def test_a_wait_for_the_compiler_is_announced_once_and_never_when_warm(package):
+    (line,) = stderr_of(package).splitlines()
+    assert "compiling" in line
+    assert stderr_of(package) == ""
+
+
+def test_nothing_is_announced_where_a_notebook_has_replaced_stderr(package):
+    assert stderr_of(package, "import sys; sys.stderr = open(2, 'w', closefd=False); ") == ""

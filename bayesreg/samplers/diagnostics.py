@@ -8,13 +8,15 @@ import math
 import numpy as np
 
 from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg.compiled import compile_for, jit
 from bayesreg.linalg.vectors import dot
 from bayesreg.threads import parallel_map, slices
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
 MIN_DRAWS = 8
 _LONGEST_LAG = 500
+# Compiled code cannot be interrupted, so it gets about a tenth of a second's work at a time.
+_DRAWS_PER_CALL = 500_000
 
 
 @jit
@@ -22,8 +24,8 @@ def _centre(halves: Array) -> tuple[float, float]:
     """Centre each half-chain in place. Returns the variance within them, and the pooled variance."""
     count, length = halves.shape
     within = total = squares = 0.0
-    for half in halves:
-        mean = 0.0
+    for k in range(count):
+        half, mean = halves[k], 0.0
         for i in range(length):
             mean += half[i]
         mean /= length
@@ -35,9 +37,10 @@ def _centre(halves: Array) -> tuple[float, float]:
 
 
 @jit
-def _correlation(halves: Array, lag: int, within: float, pooled: float) -> float:
+def _correlation(halves: Array, lag: int | np.int64, within: float, pooled: float) -> float:
     total = 0.0
-    for half in halves:
+    for k in range(len(halves)):
+        half = halves[k]
         total += dot(half[: len(half) - lag], half[lag:])
     return 1.0 - (within - total / halves.size) / pooled
 
@@ -45,8 +48,9 @@ def _correlation(halves: Array, lag: int, within: float, pooled: float) -> float
 @jit
 def _correlation_time(halves: Array, within: float, pooled: float) -> float:
     """By Geyer's initial monotone sequence, or infinite if that is still going at the longest lag."""
-    even, pair = 1.0, 1.0 + _correlation(halves, 1, within, pooled)
-    time, least, lag = -1.0, np.inf, 2
+    # With plain integers for lags, Numba would compile `_correlation` again for each literal.
+    even, pair = 1.0, 1.0 + _correlation(halves, np.int64(1), within, pooled)
+    time, least, lag = -1.0, np.inf, np.int64(2)
     while lag < halves.shape[1] - 2 and pair > 0.0:
         if lag > _LONGEST_LAG:
             return np.inf
@@ -90,10 +94,10 @@ def _normal_scores(ascending: Array, order: Array, scores: Array, out: Array) ->
 
 
 @jit
-def _figures(draws: Array, orders: Array, scores: Array, count: int, out: Array) -> None:
+def _figures(draws: Array, orders: Array, scores: Array, values: Array, halves: Array, out: Array) -> None:
+    """`values` is room for one row of draws, and `halves` views it as half-chains."""
     size = draws.shape[1]
-    ascending, folded, values = np.empty(size), np.empty(size), np.empty(size)
-    folded_order, halves = np.empty(size, np.int64), values.reshape(count, size // count)
+    ascending, folded, folded_order = np.empty(size), np.empty(size), np.empty(size, np.int64)
     for k in range(len(draws)):
         order = orders[k]
         if draws[k, order[0]] == draws[k, order[-1]]:
@@ -145,10 +149,14 @@ def convergence_figures(*groups: Array) -> Array:
 
     def figures(draws: Array) -> Array:
         rows, out = _split(draws), np.empty((draws.shape[2], 3))
-        _figures(rows, np.argsort(rows, axis=1), scores, 2 * chains, out)
+        values = np.empty(size)
+        _figures(rows, np.argsort(rows, axis=1), scores, values, values.reshape(2 * chains, -1), out)
         return out
 
-    parts = [group[..., part] for group in groups for part in slices(group.shape[2], 16)]
+    matrix = np.empty((1, 1))
+    compile_for(_figures, matrix, matrix.argsort(), scores, scores, matrix, matrix)
+    width = min(16, _DRAWS_PER_CALL // size)
+    parts = [group[..., part] for group in groups for part in slices(group.shape[2], width)]
     return np.vstack(parallel_map(figures, parts, light=size * groups[0].shape[2] < 10**5))
 
 

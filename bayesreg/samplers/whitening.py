@@ -21,9 +21,12 @@ from bayesreg.selection.peak import climb
 from bayesreg.selection.propagation import approximate
 from bayesreg.solvers.prox import power
 from bayesreg.spectrum import decompose
+from bayesreg.threads import slices
 
 # A site far wider than the prior would let its coefficient escape when the prior's sd shrinks.
 _MIN_SITE_IF_SD_MOVES = 0.2
+# Compiled code and BLAS cannot be interrupted, so they get a fraction of a second's work at a time.
+_FLOPS_PER_CALL = 2**26
 
 
 class Whitening(NamedTuple):
@@ -70,9 +73,14 @@ class Whitening(NamedTuple):
 
     def restore(self, z: Array) -> tuple[Array, Array]:
         """The coefficients and the log sds, for rows of the sampler's variables."""
-        rotated, offsets = _restore(z, self.vectors, self.sds)
         scale = math.exp(self.sds[0, 1] - log_sd_per_scale(self.totals[0]))
-        return rotated @ (self.basis.T * scale), offsets + self.sds[:, 1]
+        to_coef, p = self.basis.T * scale, len(self.basis)
+        coef, offsets = np.empty((len(z), p)), np.empty((len(z), 2))
+        for rows in slices(len(z), max(_FLOPS_PER_CALL // (p * p + 50), 64)):
+            rotated = np.empty_like(coef[rows])
+            _restore(z[rows], self.vectors, self.sds, rotated, offsets[rows])
+            coef[rows] = rotated @ to_coef
+        return coef, offsets + self.sds[:, 1]
 
 
 @jit
@@ -97,14 +105,13 @@ def _direction(
 
 
 @jit
-def _restore(z: Array, vectors: Array, sds: Array) -> tuple[Array, Array]:
-    rotated, offsets = np.empty((len(z), vectors.shape[1])), np.empty((len(z), 2))
+def _restore(z: Array, vectors: Array, sds: Array, rotated: Array, offsets: Array) -> None:
+    """Fills the last two. If it returned arrays, Numba would turn a Ctrl-C into a SystemError."""
     for k in range(len(z)):
         offsets[k, 0], offsets[k, 1] = _offsets(z[k], sds)
         per_prior_sd, per_noise_sd = math.exp(-offsets[k, 0]), math.exp(-offsets[k, 1])
         for i in range(vectors.shape[1]):
             rotated[k, i] = _direction(vectors, i, z[k, i], per_prior_sd, per_noise_sd)[0]
-    return rotated, offsets
 
 
 @jit

@@ -16,6 +16,7 @@ import bayesreg as br
 DATA = "import numpy as np; X = np.random.default_rng(0).normal(size=(400, 10)); y = X.sum(1); "
 OURS = DATA + "import bayesreg as br; br.Model(X, y, br.Laplace(8), 1).map()"
 THEIRS = DATA + "from sklearn.linear_model import Lasso; Lasso(0.01).fit(X, y)"
+FITS = DATA + "import bayesreg as br; [br.Model(X, y, br.Laplace()).compare(seed=k) for k in range(100)]"
 
 
 def process(*arguments, cold=False):
@@ -34,8 +35,11 @@ def start_up(folder):
     ours, theirs = process("-c", OURS), process("-c", THEIRS)
     row("Import and a first MAP", f"{duration(ours)}, {times(theirs / ours)} as fast as scikit-learn's Lasso")
     row("The same with nothing compiled yet", duration(process("-c", OURS, cold=True)))
-    row("`bayesreg`", duration(process("-m", "bayesreg")))
-    row("`bayesreg` with nothing compiled yet", duration(process("-m", "bayesreg", cold=True)))
+    importing = process("-c", "import pymc")
+    for title, cold in (("`bayesreg`", False), ("`bayesreg` with nothing compiled yet", True)):
+        taken = process("-m", "bayesreg", cold=cold)
+        row(title, f"{duration(taken)}, {times(taken / importing)} as long as `import pymc`")
+    row("Import and 100 default fits", duration(process("-c", FITS)))
     row("`bayesreg --method gibbs`", duration(process("-m", "bayesreg", "--method", "gibbs")))
     X, y = WORKLOADS["tall"]()
     pd.DataFrame(X).assign(y=y).to_csv(folder / "tall.csv", index=False, float_format="%.6g")

@@ -5,6 +5,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
+from bayesreg.samplers import diagnostics
 from bayesreg.samplers.diagnostics import convergence_figures
 
 
@@ -35,3 +36,12 @@ def test_the_figures_are_those_of_arviz(shape, memory):
 def test_very_slow_chains_are_close_to_arviz():
     draws = lfilter([1], [1, -0.998], np.random.default_rng(0).standard_normal((4, 30_000, 3)), axis=1)
     assert_allclose(convergence_figures(draws), by_arviz(draws), rtol=0.05)
+
+
+def test_long_runs_go_to_compiled_code_a_column_at_a_time(monkeypatch):
+    """Ctrl-C has to wait for each call."""
+    draws = np.random.default_rng(0).standard_normal((4, 100_000, 3))
+    shapes, split = [], diagnostics._split
+    monkeypatch.setattr(diagnostics, "_split", lambda part: shapes.append(part.shape) or split(part))
+    assert_allclose(convergence_figures(draws)[:, 0], 400_000, rtol=0.05)
+    assert shapes == [(4, 100_000, 1)] * 3

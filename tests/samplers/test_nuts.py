@@ -1,0 +1,82 @@
+"""The two ways in which nutpie runs the PyMC model."""
+
+import _thread
+import threading
+from collections import Counter
+from itertools import count
+
+import numpy as np
+import pytensor
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import bayesreg as br
+from bayesreg.samplers import pymc_model
+from problems import regression
+
+
+def sample(model, draws=None):
+    return model.sample(draws, method="pymc", seed=0, progress=False)
+
+
+@pytest.fixture
+def compile_after(monkeypatch):
+    monkeypatch.setattr(pymc_model, "_steps_by_size", Counter())
+    return lambda steps: monkeypatch.setattr(pymc_model, "_STEPS_BEFORE_COMPILING", steps)
+
+
+def test_compiling_changes_no_draw_whatever_floatx_is_and_serves_other_data(compile_after):
+    # Enough columns for the sums to be vectorised, and so to depend on how they were compiled.
+    models = [br.Model(*regression(n, 37), br.Lq(q)) for n, q in ((200, 1), (300, 1.5))]
+    compile_after(np.inf)
+    expected = [sample(model).coef for model in models]
+    pymc_model._logp_and_gradient.cache_clear()
+    pymc_model._compiled.cache_clear()
+    with pytensor.config.change_flags(floatX="float32"):
+        assert_array_equal(sample(models[0]).coef, expected[0])
+        compile_after(0)
+        for model, coef in zip(models, expected, strict=True):
+            assert_array_equal(sample(model).coef, coef)
+        assert pytensor.config.floatX == "float32"
+    assert pymc_model._compiled.cache_info().misses == 1
+
+
+def test_only_long_or_repeated_sampling_compiles(monkeypatch):
+    monkeypatch.setattr(pymc_model, "_steps_by_size", Counter())
+    compiled = []
+    monkeypatch.setattr(
+        pymc_model, "compiled", lambda data: compiled.append(data) or pymc_model.uncompiled(data)
+    )
+    model = br.Model(*regression(), br.Laplace())
+    sample(model)
+    assert not compiled
+    sample(model, 4000)
+    assert compiled
+
+
+def test_what_runs_uncompiled_is_the_pymc_model():
+    model, z = pymc_model._model(3), np.array([0.3, -0.2, 0.1])
+    data = [np.ones((3, 3)), np.eye(3), np.zeros((2, 8)), np.array([1.0, 20.0, 5.0])]
+    for name, value in zip(pymc_model.Whitening._fields, data, strict=True):
+        model.set_data(name, value)
+    logp, gradient = pymc_model._logp_and_gradient(3)(z, *data)
+    assert_allclose(logp, model.compile_logp(mode="FAST_COMPILE")({"z": z}))
+    assert_allclose(gradient, model.compile_dlogp(mode="FAST_COMPILE")({"z": z}))
+
+
+def test_ctrl_c_stops_the_chains(compile_after, monkeypatch):
+    compile_after(np.inf)
+    steps, build = count(), pymc_model._logp_and_gradient
+
+    def watched(size):
+        def logp_and_gradient(*arguments):
+            if next(steps) == 3000:
+                threading.Thread(target=_thread.interrupt_main).start()
+            return build(size)(*arguments)
+
+        return logp_and_gradient
+
+    monkeypatch.setattr(pymc_model, "_logp_and_gradient", watched)
+    with pytest.raises(KeyboardInterrupt):
+        sample(br.Model(*regression(), br.Laplace()), 200_000)
+    assert next(steps) < 200_000
