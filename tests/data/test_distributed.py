@@ -146,3 +146,15 @@ def test_predicting_on_partitions_with_nullable_columns(dtype):
     features.loc[1, "f0"] = pd.NA
     with pytest.raises(ValueError, match="missing value"):
         dd.from_pandas(features[:2], npartitions=1).map_partitions(fit.predict).compute()
+
+
+def test_counts_are_copies_of_rows_and_weights_are_not():
+    frame = dd.from_pandas(FRAME, npartitions=4)
+    copied = br.Model(np.repeat(X, WEIGHTS, axis=0), np.repeat(y, WEIGHTS), br.Gaussian())
+    for counts in (frame["w"], WEIGHTS):
+        counted = br.Model(frame[FEATURES], frame["y"], br.Gaussian(), counts=counts)
+        assert counted.n == copied.n
+        assert_allclose(counted.map().beta, copied.map().beta, rtol=1e-6)
+    assert br.Model(frame[FEATURES], frame["y"], br.Gaussian(), weights=frame["w"]).n == np.count_nonzero(
+        WEIGHTS
+    )
