@@ -318,7 +318,11 @@ class Model(Reportable):
         extras = method, notes, self.beta, run.stats, run.figures, self._source, self._unit_variance
         posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
         if not posterior.diagnostics.converged:
-            warn_unconverged(posterior.diagnostics.advice(draws is None, method == "pymc" and q <= 2))
+            unknown = [name for name, belief in zip(("alpha", "beta"), beliefs, strict=True) if belief.free]
+            gibbs = method == "pymc" and q <= 2
+            warn_unconverged(
+                posterior.diagnostics.advice(draws is None, gibbs, problem.standardized, unknown)
+            )
         return posterior
 
     def compare(

@@ -16,6 +16,7 @@ from bayesreg.priors import Precision
 from bayesreg.results.base import Result, noise_factors, predictions
 from bayesreg.results.convergence import Diagnostics
 from bayesreg.results.quantiles import describe_columns, describe_predictions
+from bayesreg.samplers.draws import MISSED_PEAK
 from bayesreg.text import Report
 
 if TYPE_CHECKING:
@@ -43,7 +44,12 @@ class Posterior(Result):
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """The worst R-hat and ESS over the coefficients, the intercept, α and β, and the divergences."""
-        return Diagnostics.of(self._figures, self.names, int(np.sum(self._stats.get("diverging", 0))))
+        return Diagnostics.of(
+            self._figures,
+            self.names,
+            int(np.sum(self._stats.get("diverging", 0))),
+            MISSED_PEAK in self._stats,
+        )
 
     @property
     def _flat(self) -> Array:
