@@ -13,7 +13,7 @@ from bayesreg.priors import strength
 from bayesreg.problem import Coordinates, Problem
 from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_figures
 from bayesreg.samplers.draws import MISSED_PEAK, Draws, Sampler
-from bayesreg.selection.modes import missed_a_mode, posterior_modes
+from bayesreg.selection.modes import has_several_peaks, missed_a_mode, posterior_modes
 from bayesreg.threads import serial_blas
 
 _FIRST_DRAWS, _MOST_DRAWS = 1000, 64_000
@@ -41,7 +41,11 @@ def choose_method(problem: Problem, q: float, beliefs: Beliefs) -> str:
     if q < 1 or problem.wide or problem.p > _NUTS_MAX_P:
         return "gibbs"
     collinear = problem.gram is None and stable_cholesky(problem.design.T @ problem.design) is None
-    return "gibbs" if collinear or len(posterior_modes(problem.for_inference, q, beliefs)) > 1 else "pymc"
+    return (
+        "gibbs"
+        if collinear or has_several_peaks(posterior_modes(problem.for_inference, q, beliefs))
+        else "pymc"
+    )
 
 
 def make_sampler(

@@ -10,23 +10,29 @@ from bayesreg.hyperpriors import Beliefs
 from bayesreg.problem import Problem
 from bayesreg.selection.gaussian import MAX_PEAKS, NEGLIGIBLE_DROP, VALLEY, Peak, gaussian_peaks
 from bayesreg.selection.peak import Fit, as_gaussian, climb
-from bayesreg.selection.propagation import approximate
+from bayesreg.selection.propagation import Sites, approximate
 from bayesreg.selection.scan import Scan, needs_scan, scan
 from bayesreg.threads import serial_blas
 
 _ROUGHLY = 2e-2
+_CLOSELY = 1e-3
 # A rise in the scan that is smaller than this may be the error of the approximation.
 _RIPPLE = 0.1
+# Chains are slow to walk this far in log sd, so they leap to any place beyond it that is not too low.
+_FAR = 3.5
+_SHOULDER_DROP = 6.0
 
 
 class Mode(NamedTuple):
     """A peak, and the typical size there of each coefficient that the data pin down, with 0 for the rest.
 
-    `anchors` is None where the peak is that of a Gaussian prior.
+    `anchors` is None where the peak is that of a Gaussian prior. `dip` is the depth of the valley on the
+    way to a higher peak, which is 0 for a shoulder.
     """
 
     peak: Peak
     anchors: Array | None = None
+    dip: float = np.inf
 
 
 class _Survey(NamedTuple):
@@ -37,23 +43,31 @@ class _Survey(NamedTuple):
 _surveys: WeakKeyDictionary[Problem, dict[tuple[float, Beliefs], _Survey]] = WeakKeyDictionary()
 
 
-def _distinct(fits: list[Fit], found: Scan, beliefs: Beliefs) -> list[Fit]:
-    """Highest first, without those that no valley parts from a higher one, or that are far too low."""
-    best, *others = sorted(fits, key=lambda fit: -fit.height)
-    kept = [best]
-    for fit in others:
-        near = best.height - fit.height < NEGLIGIBLE_DROP + abs(best.peak.ratio - fit.peak.ratio)
-        floors = (found.floor_between(beliefs, fit.peak, higher.peak) for higher in kept)
-        if near and all(floor < fit.height - VALLEY for floor in floors):
-            kept.append(fit)
-    return kept
-
-
-def _anchors(problem: Problem, q: float, fit: Fit) -> Array:
-    state = approximate(problem.dense(), q, np.array(fit.peak[:2]), fit.sites, _ROUGHLY)
+def _anchors(problem: Problem, q: float, peak: Peak, sites: Sites) -> Array:
+    state = approximate(problem.dense(), q, np.array(peak[:2]), sites, _ROUGHLY)
     variance = (1 - state.determined) / state.sites.precision
     pinned = (variance < 0.01) & (state.determined > 0.9) | (state.mean**2 > 9 * variance)
-    return pinned * np.sqrt(state.mean**2 + variance / 4) * np.exp(fit.peak.prior)
+    return pinned * np.sqrt(state.mean**2 + variance / 4) * np.exp(peak.prior)
+
+
+def _modes(problem: Problem, q: float, beliefs: Beliefs, found: Scan) -> list[Mode]:
+    """The peaks that may hold mass, and then the shoulders that lie far from all of them."""
+    starts = found.summits(beliefs, _RIPPLE)[:MAX_PEAKS]
+    fits = sorted(
+        (climb(problem, q, beliefs, start, _CLOSELY) for start in starts), key=lambda fit: -fit.height
+    )
+    top, modes = fits[0].height, list[Mode]()
+    for fit in fits:
+        peak = fit.peak._replace(drop=top - fit.height)
+        floor = max((found.floor_between(beliefs, peak, mode.peak) for mode in modes), default=-np.inf)
+        if fit.height - floor > _RIPPLE and peak.drop < NEGLIGIBLE_DROP:
+            modes.append(Mode(peak, _anchors(problem, q, peak, fit.sites), fit.height - floor))
+    drops = top - found.heights(beliefs)
+    for i in np.argsort(drops):
+        point = found.points[i]._replace(drop=max(drops[i], 0))
+        if point.drop < _SHOULDER_DROP and all(abs(point.ratio - mode.peak.ratio) > _FAR for mode in modes):
+            modes.append(Mode(point, _anchors(problem, q, point, Sites.gaussian(problem.p)), 0.0))
+    return modes
 
 
 @serial_blas
@@ -65,11 +79,7 @@ def _survey(problem: Problem, q: float, beliefs: Beliefs) -> _Survey:
         survey = _Survey(None, [Mode(peak) for peak in gaussian_peaks(problem, beliefs)])
     else:
         found = scan(problem, q, beliefs)
-        starts = found.summits(beliefs, _RIPPLE)[:MAX_PEAKS]
-        fits = _distinct([climb(problem, q, beliefs, start, _ROUGHLY) for start in starts], found, beliefs)
-        peaks = [fit.peak._replace(drop=fits[0].height - fit.height) for fit in fits]
-        anchors = [_anchors(problem, q, fit) for fit in fits]
-        survey = _Survey(found, list(map(Mode, peaks, anchors)))
+        survey = _Survey(found, _modes(problem, q, beliefs, found))
     known[q, beliefs] = survey
     return survey
 
@@ -81,6 +91,10 @@ def posterior_modes(problem: Problem, q: float, beliefs: Beliefs) -> list[Mode]:
 
 def highest_peak(problem: Problem, q: float, beliefs: Beliefs) -> Peak:
     return posterior_modes(problem, q, beliefs)[0].peak
+
+
+def has_several_peaks(modes: list[Mode]) -> bool:
+    return any(mode.dip > 0 for mode in modes[1:])
 
 
 def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> tuple[Fit, bool]:
@@ -95,18 +109,18 @@ def fit_by_evidence(problem: Problem, q: float, beliefs: Beliefs) -> tuple[Fit, 
     if fit.peak.runaway:
         settled = climb(problem, q, beliefs, highest_peak(problem, q, beliefs))
         fit = settled._replace(peak=settled.peak._replace(runaway=fit.peak.runaway))
-    return fit, len(modes) > 1
+    return fit, has_several_peaks(modes)
 
 
 def missed_a_mode(modes: list[Mode], log_sds: Array, can_leap: bool) -> bool:
     """Whether draws of the two log sds leave out a peak that holds mass.
 
-    A sampler that cannot leap gets the shares of the peaks wrong even if it strays into each. One that can
-    must give each peak some part of the share that its height suggests.
+    A sampler that cannot leap gets the shares wrong across a deep valley, even if it strays over. Any
+    sampler must give each peak some part of the share that its height suggests.
     """
+    if not can_leap and any(mode.dip > VALLEY and mode.peak.drop < NEGLIGIBLE_DROP for mode in modes[1:]):
+        return True
     drops = np.array([mode.peak.drop for mode in modes])
-    if not can_leap:
-        return bool((drops[1:] < NEGLIGIBLE_DROP).any())
     ratios = (log_sds[..., 1] - log_sds[..., 0]).ravel()
     nearest = np.abs(ratios[:, None] - [mode.peak.ratio for mode in modes]).argmin(axis=1)
     expected = len(ratios) * np.exp(-drops) / np.exp(-drops).sum()

@@ -51,13 +51,27 @@ def test_the_fit_is_at_the_highest_peak_under_the_prior_in_use(q, effect):
     assert abs(np.log(truth.model.fit_prior().alpha / truth.alpha)) < 0.15 * q + 0.1
 
 
-@pytest.mark.parametrize(("q", "effect"), [(0.5, 6.2), (1, 8.3)])
+@pytest.mark.parametrize(("q", "effect"), [(0.3, 5.7), (0.5, 6.2), (1, 7.2)])
 def test_the_chains_and_the_evidence_give_each_peak_its_share(q, effect):
     truth = mixed(q, effect)
     assert 0.02 < truth.mean / effect < 0.8
     assert_mean(truth.model.sample(seed=0).coef[..., 1], truth.mean)
     value, error = truth.model.log_evidence()
     assert value == pytest.approx(truth.log_evidence, abs=4 * error + 0.02)
+
+
+@pytest.mark.parametrize(("q", "effect"), [(1, 7.2), (4, 10.3)])
+def test_nuts_fails_its_checks_where_a_peak_is_out_of_reach(q, effect, tmp_path):
+    with pytest.warns(br.ConvergenceWarning, match="several peaks"):
+        posterior = mixed(q, effect).model.sample(300, method="pymc", seed=0, progress=False)
+    assert not posterior.diagnostics.converged
+    posterior.save(tmp_path / "fit.nc")
+    assert br.load(tmp_path / "fit.nc").diagnostics.missed_peak
+
+
+def test_nuts_starts_at_the_highest_peak_under_the_prior_in_use():
+    truth = mixed(1, 8.8)
+    assert_mean(truth.model.sample(method="pymc", seed=0, progress=False).coef[..., 1], truth.mean)
 
 
 def test_draws_that_leave_out_a_peak_are_noticed():
