@@ -4,58 +4,108 @@ The split of the work never depends on the number of threads, so neither does an
 """
 
 import os
+import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
-from itertools import repeat
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import OpenBLASController, ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class _SerialBlas(ContextDecorator):
-    """Re-entrant and shared between threads: the last to leave restores the user's setting."""
+def _is_per_thread(library: LibController) -> bool:
+    """Whether a limit holds only for the thread that sets it. Windows' OpenMP shares its limit."""
+    uses_openmp = library.internal_api == "openblas" and library.info()["threading_layer"] == "openmp"
+    return library.internal_api == "mkl" or (uses_openmp and sys.platform != "win32")
+
+
+class _Hold:
+    """The limits that some libraries had before we held them to one thread, and how many calls now do."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._depth = 0
-        self._libraries: list[Any] | None = None
-        self.allowed: list[int] = []
+        self.depth = 0
+        self.allowed: dict[LibController, int] = {}
 
-    def _set(self, counts: Iterable[int]) -> None:
-        for library, count in zip(self._libraries or [], counts, strict=False):
-            library.set_num_threads(count)
+    def enter(self, libraries: list[LibController]) -> None:
+        if self.depth == 0:
+            self.allowed = {library: library.get_num_threads() for library in libraries}
+            _set_limits(dict.fromkeys(libraries, 1))
+        self.depth += 1
+
+    def leave(self) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            _set_limits(self.allowed)
+
+
+class _ThreadHold(_Hold, threading.local):
+    """A separate hold for each thread."""
+
+
+def _set_limits(limits: dict[LibController, int]) -> None:
+    for library, count in limits.items():
+        library.set_num_threads(count)
+    if limits:
         # Until it is released, threadpoolctl ignores every other thread, the user's and our own.
         OpenBLASController.clear_controlling_thread()
 
+
+class SerialBlas(ContextDecorator):
+    """Re-entrant. A thread restores its own limits as it leaves, and the last to leave the shared ones."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._shared = _Hold()
+        self._own = _ThreadHold()
+
+    @cached_property
+    def _libraries(self) -> list[LibController]:
+        return ThreadpoolController().select(user_api="blas").lib_controllers
+
+    @cached_property
+    def _per_thread(self) -> list[LibController]:
+        return [library for library in self._libraries if _is_per_thread(library)]
+
+    @cached_property
+    def _process_wide(self) -> list[LibController]:
+        return [library for library in self._libraries if not _is_per_thread(library)]
+
+    @property
+    def allowed(self) -> list[int]:
+        """The user's limit on each library, while it is held."""
+        return [*self._shared.allowed.values(), *self._own.allowed.values()]
+
     def __enter__(self) -> None:
         with self._lock:
-            if self._libraries is None:
-                self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-            if self._depth == 0:
-                self.allowed = [library.get_num_threads() for library in self._libraries]
-                self._set(repeat(1))
-            self._depth += 1
+            self._shared.enter(self._process_wide)
+            self._own.enter(self._per_thread)
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
-            self._depth -= 1
-            if self._depth == 0:
-                self._set(self.allowed)
+            self._own.leave()
+            self._shared.leave()
 
 
-serial_blas = _SerialBlas()
+serial_blas = SerialBlas()
 
 
 def worker_count() -> int:
     """As many threads as the user allows BLAS, so that OMP_NUM_THREADS and threadpoolctl govern us too."""
     with serial_blas:
-        return min(serial_blas.allowed, default=os.cpu_count() or 1)
+        return min(serial_blas.allowed or _limits_in_environment() or [os.cpu_count() or 1])
+
+
+def _limits_in_environment() -> list[int]:
+    """For a BLAS that cannot be asked, such as Apple's Accelerate. OpenMP lists a count for each level."""
+    settings = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
+    outermost = (setting.split(",")[0].strip() for setting in settings)
+    return [int(count) for count in outermost if count.isdecimal() and int(count) > 0]
 
 
 @serial_blas
@@ -77,7 +127,7 @@ def parallel_map(
         return [function(item) for item in items]
     with ThreadPoolExecutor(workers, thread_name_prefix="bayesreg") as pool:
         try:
-            return list(pool.map(function, items))
+            return list(pool.map(serial_blas(function), items))
         except BaseException:
             if on_interrupt:
                 on_interrupt()
