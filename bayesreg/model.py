@@ -20,7 +20,7 @@ from bayesreg.hyperpriors import Beliefs, beliefs_about, describe
 from bayesreg.priors import Lq, Precision, checked_precision
 from bayesreg.problem import Coordinates, Problem, column_scales, standard_form
 from bayesreg.results.comparison import Comparison
-from bayesreg.results.exact import Exact
+from bayesreg.results.exact import Exact, exact_posterior
 from bayesreg.results.point import MAP, Path
 from bayesreg.results.posterior import Posterior
 from bayesreg.selection.search import Search, by_evidence, by_validation, perfect_fit_notes
@@ -280,14 +280,22 @@ class Model(Reportable):
         return Path(self._columns, self.prior, grid, coef, intercepts, solution.optimality, self.scales)
 
     def exact(self) -> Exact:
-        """The closed-form posterior under a Gaussian prior. Unknowns are fitted by evidence."""
+        """The posterior under a Gaussian prior, in closed form and by quadrature over unknown α and β."""
         if self.prior.q != 2 and self.alpha != 0:
             raise ValueError(
                 f"only a Gaussian prior has a closed-form posterior: for {self.prior}, use sample()"
             )
-        mode, (problem, coordinates) = self.map(), self._standard
-        fixed = mode.coef, mode.intercept, mode.alpha, mode.beta, mode.notes
-        return Exact(self._columns, mode.prior, *fixed, problem.spectrum, coordinates)
+        problem, coordinates = self._standard
+        return exact_posterior(
+            columns=self._columns,
+            prior=self.prior,
+            problem=problem,
+            coordinates=coordinates,
+            beliefs=self._beliefs(),
+            beta=self.beta,
+            notes=(*self.notes, *perfect_fit_notes(problem, self.beta)),
+            unit_variance=self._unit_variance,
+        )
 
     def sample(
         self,

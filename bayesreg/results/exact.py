@@ -1,111 +1,189 @@
-"""The closed-form posterior under a Gaussian prior."""
+"""The posterior under a Gaussian prior: in closed form, and by quadrature over unknown α and β."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arrays import Array, column_squares, frozen
-from bayesreg.data.inputs import dense_rows
+from bayesreg.arrays import EPS, Array, column_squares, frozen
+from bayesreg.data.inputs import Columns, dense_rows
 from bayesreg.errors import tail_mass, whole
+from bayesreg.hyperpriors import Beliefs
 from bayesreg.limits import require_fits
-from bayesreg.problem import Coordinates
-from bayesreg.results.base import Result, predictions
-from bayesreg.spectrum import Spectrum
+from bayesreg.priors import Lq, Precision
+from bayesreg.problem import Coordinates, Problem
+from bayesreg.results.base import Result, noise_factors, predictions
+from bayesreg.results.mixture import Loadings, Mixture, times
+from bayesreg.selection.quadrature import hyperposterior
 from bayesreg.text import Report
-from bayesreg.threads import parallel_map, slices
+from bayesreg.threads import parallel_map, serial_blas, slices
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_BLOCK_NUMBERS = 2**18
+# Each row of a block also takes a few numbers for each component of the mixture.
+_MAX_BLOCK_ROWS = 2**12
+_MAX_BLOCK_COEFFICIENTS = 2**9
+_ROUNDING = 1e3 * EPS
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Exact(Result):
-    """A Gaussian posterior at fixed ``alpha`` and ``beta``. ``intercept`` is its posterior mean."""
+    """The posterior under a Gaussian prior, integrated over whichever of α and β is unknown.
+
+    ``mean`` and ``intercept`` are posterior means. An unknown ``alpha`` or ``beta`` is given as its posterior
+    geometric mean. With one or two rows an sd can be infinite, though the intervals never are.
+    """
 
     mean: Array
     intercept: float
     alpha: float
     beta: float
     notes: tuple[str, ...]
-    _spectrum: Spectrum
+    _mixture: Mixture
     _coordinates: Coordinates
+    _unit_variance: float
 
-    @cached_property
-    def _sds(self) -> Array:
-        """Along the right singular vectors."""
-        return (self.alpha + self.beta * self._spectrum.values**2) ** -0.5
-
-    def _roots(self, rows: Array) -> Array:
-        """A matrix whose rows have the same inner products as the covariances of rows·θ."""
-        basis = self._spectrum.right
+    def _parts(self, rows: Array) -> tuple[Array, Array, Array]:
+        """How rows·θ depends on u along and across the singular vectors, and on the flat block's noise."""
+        basis = self._mixture.spectrum.right
         on_coef, on_flat = self._coordinates.loadings(rows)
         seen = on_coef @ basis
-        parts = [seen * self._sds, on_flat / self.beta**0.5]
+        if basis.shape[1] == basis.shape[0]:
+            return seen, on_coef[:, :0], on_flat
+        unseen = on_coef - seen @ basis.T
+        if math.isinf(self._mixture.prior_variance):
+            # Rounding error must not make a variance infinite.
+            unseen[np.abs(unseen) < _ROUNDING * np.linalg.norm(on_coef, axis=1, keepdims=True)] = 0
+        return seen, unseen, on_flat
+
+    def _loadings(self, rows: Array, noise: Array | float = 0.0) -> Loadings:
+        seen, unseen, on_flat = self._parts(rows)
+        return Loadings(seen, column_squares(unseen.T), column_squares(on_flat.T) + noise)
+
+    def _coefficient_loadings(self, part: slice) -> Loadings:
+        """As `_loadings` of rows of the identity, at a cost that does not grow with p."""
+        basis, p = self._mixture.spectrum.right, len(self.mean)
+        penalised, units = self._penalised
+        chosen = np.arange(part.start, part.stop)
+        is_penalised = np.isin(chosen, penalised[slice(*np.searchsorted(penalised, [part.start, part.stop]))])
+        places = np.searchsorted(penalised, chosen[is_penalised])
+        seen = np.zeros((len(chosen), basis.shape[1]))
+        unseen, noise = np.zeros((2, len(chosen)))
+        seen[is_penalised] = basis[places] * units[places, None]
+        doubtful = ~is_penalised
         if basis.shape[1] < basis.shape[0]:
-            parts.append((on_coef - seen @ basis.T) / self.alpha**0.5)
-        return np.hstack(parts)
+            share = 1 - column_squares(basis[places].T)
+            unseen[is_penalised] = share * units[places] ** 2
+            doubtful[is_penalised] = share < 1e-6
+        # Flat coefficients, and those for which that subtraction lost its digits, go the long way.
+        if doubtful.any():
+            rows = np.equal.outer(chosen[doubtful], np.arange(p)).astype(float)
+            seen[doubtful], unseen[doubtful], noise[doubtful] = self._loadings(rows)
+        return Loadings(seen, unseen, noise)
+
+    @cached_property
+    def _penalised(self) -> tuple[Array, Array]:
+        """The positions of the penalised coefficients, and their units."""
+        positions = np.arange(len(self.mean))[self._coordinates.penalised]
+        return positions, np.broadcast_to(self._coordinates.units, positions.shape)
 
     @cached_property
     def cov(self) -> Array:
         """The p × p covariance of the coefficients."""
-        p = len(self.mean)
+        p, mixture = len(self.mean), self._mixture
         require_fits("The p × p covariance", (p, p), "Use summary() for the sds, or predict()")
-        roots = self._roots(np.eye(p))
-        return frozen(roots @ roots.T)
+        seen, unseen, on_flat = self._parts(np.eye(p))
+        roots = np.hstack([seen * np.sqrt(mixture.within), seen @ mixture.between.T])
+        cov = times(mixture.seen_factor, roots @ roots.T)
+        for variance, root in ((mixture.prior_variance, unseen), (mixture.noise_variance, on_flat)):
+            if root.size:
+                # Infinite parts of opposite sign leave a covariance undefined.
+                with np.errstate(invalid="ignore"):
+                    cov += times(variance, root @ root.T)
+        return frozen(cov)
 
-    def _variances(self) -> Array:
-        """The diagonal of `cov`, at a cost linear in p."""
-        basis, coordinates, p = self._spectrum.right, self._coordinates, len(self.mean)
-        seen, unseen = column_squares((basis * self._sds).T), np.zeros(len(basis))
-        if basis.shape[1] < basis.shape[0]:
-            unseen = 1 - column_squares(basis.T)
-        variances, doubtful = np.empty(p), np.ones(p, bool)
-        variances[coordinates.penalised] = (seen + unseen / (self.alpha or 1)) * coordinates.units**2
-        # Flat coefficients, and those for which that subtraction lost its digits, go the long way.
-        doubtful[coordinates.penalised] = (unseen < 1e-6) & (basis.shape[1] < basis.shape[0])
-        chosen = np.flatnonzero(doubtful)
-        variances[chosen] = column_squares(self._roots(1.0 * (chosen[:, None] == np.arange(p))).T)
-        return variances
-
+    @serial_blas
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """``mean``, ``sd`` and the equal-tailed interval of each coefficient."""
-        sd = np.sqrt(self._variances())
-        reach = _normal_quantile(level) * sd
-        return self._table(mean=self.mean, sd=sd, lower=self.mean - reach, upper=self.mean + reach)
+        describe = self._mixture.describer(tail_mass(level))
+        rank = self._mixture.spectrum.right.shape[1]
+        parts = slices(len(self.mean), min(_BLOCK_NUMBERS // max(rank, 1), _MAX_BLOCK_COEFFICIENTS))
+        blocks = parallel_map(lambda part: describe(self.mean[part], self._coefficient_loadings(part)), parts)
+        mean, sd, lower, upper = np.hstack(blocks)
+        return self._table(mean=mean, sd=sd, lower=lower, upper=upper)
 
-    def predict(self, X: Any, level: float = 0.95, noise: bool = True) -> pd.DataFrame:
-        """``mean, sd, lower, upper`` of a new y or, with ``noise=False``, of the regression function."""
+    @serial_blas
+    def predict(
+        self, X: Any, level: float = 0.95, noise: bool = True, *, weights: Any = None
+    ) -> pd.DataFrame:
+        """``mean, sd, lower, upper`` of a new y or, with ``noise=False``, of the regression function.
+
+        A new row's noise variance is 1/(β·weight). Without ``weights`` it is the mean over the fitted rows.
+        """
         features, coordinates = self._read(X), self._coordinates
-        quantile, (mean, variance) = _normal_quantile(level), np.empty((2, features.values.shape[0]))
+        describe = self._mixture.describer(tail_mass(level))
+        factors = noise_factors(weights, features, self._unit_variance)
+        result = np.empty((4, features.values.shape[0]))
 
         def fill(part: slice) -> None:
             rows = dense_rows(features.values, part) - coordinates.x_mean
-            mean[part] = rows @ self.mean + coordinates.y_mean
-            variance[part] = column_squares(self._roots(rows).T)
+            # The fit at the mean row has variance σ²/n, and is independent of the coefficients.
+            loadings = self._loadings(rows, 1 / coordinates.n + (factors[part] if noise else 0.0))
+            result[:, part] = describe(rows @ self.mean + coordinates.y_mean, loadings)
 
-        parallel_map(fill, slices(len(mean), max(2**18 // len(self.mean), 64)))
-        sd = np.sqrt(variance + (1 / coordinates.n + bool(noise)) / self.beta)
-        return predictions(features, mean, sd, mean - quantile * sd, mean + quantile * sd)
+        size = max(_BLOCK_NUMBERS // len(self.mean), 64)
+        parallel_map(
+            fill, slices(result.shape[1], size if self._mixture.is_normal else min(size, _MAX_BLOCK_ROWS))
+        )
+        return predictions(features, *result)
 
     def sample(self, size: int = 1000, seed: Any = None) -> tuple[Array, Array]:
         """Independent draws of the coefficients, (size, p), and of the intercept, (size,)."""
         require_fits("The array of draws", (whole("size", size, 1), len(self.mean)), "Ask for fewer draws")
-        rng, spectrum = np.random.default_rng(seed), self._spectrum
-        centre = self.beta * spectrum.values * spectrum.projections * self._sds**2
-        rotated = centre + self._sds * rng.standard_normal((size, len(centre)))
-        u = spectrum.unrotated(rotated, (self.alpha or 1) ** -0.5, rng)
-        return self._coordinates.draws(u, self.beta**-0.5, rng)
+        rng = np.random.default_rng(seed)
+        u, noise_sd = self._mixture.draws(size, rng)
+        return self._coordinates.draws(u, noise_sd, rng)
 
     def _report(self) -> Report:
         lines = [f"beta = {self.beta:.4g}; intercept {self.intercept:.4g}; 95% intervals", *self.notes]
         return Report(f"Exact posterior under {self.prior}", lines, self.summary())
 
 
-def _normal_quantile(level: float) -> float:
-    from statistics import NormalDist
+@serial_blas
+def exact_posterior(
+    *,
+    columns: Columns,
+    prior: Lq,
+    problem: Problem,
+    coordinates: Coordinates,
+    beliefs: Beliefs,
+    beta: Precision,
+    notes: tuple[str, ...],
+    unit_variance: float,
+) -> Exact:
+    """`prior` and `beta` are as the user gave them. `unit_variance` is the mean of 1/weight over the rows."""
+    problem = problem.for_inference
+    mixture = Mixture(problem.spectrum, hyperposterior(problem, beliefs))
+    grid, spectrum = mixture.grid, problem.spectrum
+    # Least squares on the posterior's own fit returns its mean, and needs no basis of p rows on wide data.
+    u = replace(spectrum, projections=spectrum.values * mixture.centre).ridge(np.zeros(1))[0]
+    mean = coordinates.coefficients(u)
 
-    return -NormalDist().inv_cdf(tail_mass(level))
+    unknown = []
+    alpha = prior.alpha if isinstance(prior.alpha, float) else 0.0
+    if beliefs.prior.free:
+        alpha = math.exp(-2 * grid.mean(grid.priors))
+        unknown.append(f"alpha (about {alpha:.3g})")
+    if not isinstance(beta, float):
+        beta = math.exp(-2 * grid.mean(grid.noises))
+        unknown.append(f"beta (about {beta:.3g})")
+    if unknown:
+        notes = (f"Integrated over {' and '.join(unknown)}.", *notes)
+    intercept = float(coordinates.intercept(mean))
+    return Exact(columns, prior, mean, intercept, alpha, beta, notes, mixture, coordinates, unit_variance)
