@@ -16,7 +16,7 @@ from bayesreg.hyperpriors import Belief, Beliefs, derivatives, log_density
 from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.priors import log_sd_per_scale
 from bayesreg.problem import Problem
-from bayesreg.selection.gaussian import gaussian_peaks
+from bayesreg.selection.modes import highest_peak
 from bayesreg.selection.peak import climb
 from bayesreg.selection.propagation import approximate
 from bayesreg.solvers.prox import power
@@ -45,7 +45,7 @@ class Whitening(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, q: float, beliefs: Beliefs) -> "Whitening":
-        fit = climb(problem, q, beliefs, gaussian_peaks(problem, beliefs)[0], tolerance=2e-2)
+        fit = climb(problem, q, beliefs, highest_peak(problem, q, beliefs), tolerance=2e-2)
         peak, sites = np.array(fit.peak[:2]), fit.sites
         if beliefs.prior.free and q != 2 and problem.squares.any():
             sites = approximate(problem.dense(), q, peak, sites, 2e-2, _MIN_SITE_IF_SD_MOVES).sites
