@@ -126,3 +126,11 @@ def test_reordered_arrow_columns_are_not_taken_by_position(container):
     assert estimator.model_.names == tuple(named(X))
     with pytest.raises(ValueError, match="same order"):
         estimator.predict(container(named(X).iloc[:, ::-1]))
+
+
+def test_return_std_allows_for_doubt_about_alpha_and_beta():
+    X, y = regression(10)
+    model = br.Model(X, y, br.Gaussian())
+    _, sd = br.BayesRegressor().fit(X, y).predict(X, return_std=True)
+    assert_allclose(sd, model.sample(5000, method="gibbs", seed=0).predict(X)["sd"], rtol=0.05)
+    assert (sd > 1.1 * model.fit_prior().exact().predict(X)["sd"]).all()
