@@ -5,6 +5,7 @@ from itertools import combinations, cycle, islice
 
 import numpy as np
 
+from bayesreg.compiled import compile_for
 from bayesreg.hyperpriors import Beliefs
 from bayesreg.priors import log_sd_per_scale
 from bayesreg.problem import Problem
@@ -113,6 +114,11 @@ class Gibbs:
                         with counting:
                             bar.update(count)
 
+        # Here, since a worker thread that is compiling cannot be interrupted.
+        chain = self._rngs[0], self._block, self._plan, self._states[0], self._block.workspace()
+        compile_for(advance, *chain, 0, coef[0], log_sds[0])
+        if self._targets is not None:
+            compile_for(leap, *chain, self._targets)
         try:
             parallel_map(run_chain, range(chains), on_interrupt=stop.set)
         finally:

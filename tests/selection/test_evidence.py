@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -14,11 +15,14 @@ from bayesreg.selection import ladder
 from bayesreg.selection.tilted import tilted_moments
 from problems import SEEDS, by_quadrature, degenerate, gaussian_evidence, regression, two_features
 
+# The independent answers put the prior on the columns as they are.
+unscaled = partial(br.Model, standardize=False)
+
 
 @pytest.mark.parametrize("shape", [(20, 3), (8, 20)])
 def test_gaussian_evidence_is_the_density_of_the_contrasts(shape):
     X, y = regression(*shape)
-    assert br.Model(X, y, br.Gaussian(2), 3).log_evidence() == pytest.approx(
+    assert unscaled(X, y, br.Gaussian(2), 3).log_evidence() == pytest.approx(
         (gaussian_evidence(X, y, 2, 3), 0)
     )
 
@@ -29,7 +33,7 @@ def test_gaussian_evidence_is_the_density_of_the_contrasts(shape):
 @pytest.mark.parametrize("q", [0.3, 1, 2])
 def test_evidence_matches_quadrature(q, alpha, beta):
     X, y = two_features()
-    value, error = br.Model(X, y, br.Lq(q, alpha), beta).log_evidence()
+    value, error = unscaled(X, y, br.Lq(q, alpha), beta).log_evidence()
     assert error < 0.04
     assert value == pytest.approx(by_quadrature(X, y, q, alpha, beta).log_evidence, abs=4 * error + 1e-4)
 
@@ -38,14 +42,14 @@ def test_evidence_under_a_prior_that_is_far_too_strong():
     y, rate, sd = np.array([3.0, 0.1, -2.0]), 5e3, 0.01
     halves = [-side * rate * y + stats.norm.logcdf(side * y / sd - rate * sd) for side in (1, -1)]
     truth = np.sum(np.log(rate / 2) + (rate * sd) ** 2 / 2 + np.logaddexp(*halves))
-    value, error = br.Model(np.eye(3), y, br.Laplace(2 * rate), sd**-2, intercept=False).log_evidence()
+    value, error = unscaled(np.eye(3), y, br.Laplace(2 * rate), sd**-2, intercept=False).log_evidence()
     assert error < 0.01
     assert value == pytest.approx(truth, abs=4 * error)
 
 
 def test_evidence_above_q_two():
     X, y = two_features()
-    value, error = br.Model(X, y, br.Lq(5, 3), 2).log_evidence()
+    value, error = unscaled(X, y, br.Lq(5, 3), 2).log_evidence()
     assert value == pytest.approx(by_quadrature(X, y, 5, 3, 2).log_evidence, abs=4 * error)
 
 
@@ -63,7 +67,7 @@ def test_the_standard_error_is_honest_in_many_dimensions(q, one_bridge, monkeypa
 
     truth, model = (
         np.log([marginal(value) for value in y]).sum(),
-        br.Model(np.eye(30), y, br.Lq(q, 6), 4, intercept=False),
+        unscaled(np.eye(30), y, br.Lq(q, 6), 4, intercept=False),
     )
     scores = [(value - truth) / error for value, error in map(model.log_evidence, range(20))]
     assert 0.6 < np.sqrt(np.mean(np.square(scores))) < 1.5
@@ -94,7 +98,7 @@ def test_tilted_moments_match_adaptive_quadrature(q, centre, precision):
 @pytest.mark.parametrize(("q", "tolerance"), [(0.5, 0.05), (1, 0.01), (2, 0.002), (4, 0.01)])
 def test_fit_prior_finds_the_maximum_of_the_quadrature(q, tolerance):
     X, y = two_features()
-    fitted = br.Model(X, y, br.Lq(q)).fit_prior()
+    fitted = unscaled(X, y, br.Lq(q)).fit_prior()
     here = np.log([fitted.alpha, fitted.beta])
     # One Newton step on the true evidence measures the distance to its maximum.
     steps = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]]) * 0.02
@@ -110,7 +114,7 @@ def test_fit_prior_finds_the_maximum_of_the_quadrature(q, tolerance):
 def test_near_a_perfect_fit_the_evidence_is_the_prior_density_of_the_truth(q, noise):
     X, rng = regression(60, 30)[0], np.random.default_rng(1)
     coef = rng.uniform(1, 3, 30)
-    fitted = br.Model(X, X @ coef + noise * rng.standard_normal(60), br.Lq(q)).fit_prior()
+    fitted = unscaled(X, X @ coef + noise * rng.standard_normal(60), br.Lq(q)).fit_prior()
     assert fitted.alpha == pytest.approx(60 / q / np.sum(coef**q), rel=1e-3)
     assert fitted.beta**-0.5 == pytest.approx(noise, rel=0.3)
     search = fitted.search
@@ -125,7 +129,7 @@ def test_near_a_perfect_fit_the_evidence_is_the_prior_density_of_the_truth(q, no
 def test_nearly_identical_columns_with_almost_no_noise(seed, q, difference, noise):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((40, 8))[:, np.arange(20) % 8] + 10.0**difference * rng.standard_normal((40, 20))
-    fitted = br.Model(X, X[:, :4].sum(1) + 10.0**noise * rng.standard_normal(40), br.Lq(q)).fit_prior()
+    fitted = unscaled(X, X[:, :4].sum(1) + 10.0**noise * rng.standard_normal(40), br.Lq(q)).fit_prior()
     assert 0.1 < fitted.prior.sd < 1
     assert fitted.search.lams[fitted.search.scores.argmax()] == pytest.approx(fitted.lam)
 
@@ -135,7 +139,7 @@ def test_below_one_the_evidence_curve_has_no_false_peak(seed, degree):
     rng = np.random.default_rng(seed)
     x = rng.random(25)
     y = np.sin(6 * x) + 0.2 * rng.standard_normal(25)
-    search = br.Model(x[:, None] ** np.arange(1, degree + 1), y, br.Lq(0.5)).fit_prior().search
+    search = unscaled(x[:, None] ** np.arange(1, degree + 1), y, br.Lq(0.5)).fit_prior().search
     assert np.isfinite(search.scores).all()
     assert abs(np.log(search.lams[search.scores.argmax()] / search.lam)) < 0.5
 
@@ -147,7 +151,7 @@ def test_a_gamma_hyperprior_takes_part_in_the_fit():
         alpha, beta = np.exp(logs)
         return -gaussian_evidence(X, y, alpha, beta) - (3 * logs[0] - 2 * alpha) - (5 * logs[1] - beta)
 
-    fitted = br.Model(X, y, br.Gaussian(br.Gamma(3, 2)), br.Gamma(5, 1)).fit_prior()
+    fitted = unscaled(X, y, br.Gaussian(br.Gamma(3, 2)), br.Gamma(5, 1)).fit_prior()
     assert_allclose([fitted.alpha, fitted.beta], np.exp(minimize(loss, [0, 0]).x), rtol=1e-4)
     centred = X - X.mean(0)
     hat = centred @ np.linalg.solve(centred.T @ centred + fitted.lam * np.eye(20), centred.T)
@@ -158,15 +162,15 @@ def test_a_gamma_hyperprior_takes_part_in_the_fit():
 class TestDegenerateData:
     def test_pure_noise(self, prior):
         X, y = regression()
-        noise = y - br.Model(X, y, br.Gaussian(0), 1).map().predict(X) + 0.01 * X[:, 0]
-        fitted = br.Model(X, noise, prior).fit_prior()
+        noise = y - unscaled(X, y, br.Gaussian(0), 1).map().predict(X) + 0.01 * X[:, 0]
+        fitted = unscaled(X, noise, prior).fit_prior()
         assert "pure noise" in " ".join(fitted.notes)
         assert 1e-3 < fitted.prior.sd < 1
         assert fitted.beta**-0.5 == pytest.approx(noise.std(), rel=0.1)
 
     def test_a_perfect_fit(self, prior):
         X = regression()[0][:, [0, 1, 2, 2]]
-        result = br.Model(X, X @ [1, 0, 2, 0] + 7, prior).compare(method="gibbs", seed=0)
+        result = unscaled(X, X @ [1, 0, 2, 0] + 7, prior).compare(method="gibbs", seed=0)
         assert "perfect" in repr(result.map)
         assert "perfect" in repr(result.posterior)
         for coef in (result.map.coef, result.posterior.coef[0, -1]):
@@ -174,20 +178,20 @@ class TestDegenerateData:
 
     def test_far_more_features_than_rows(self, prior):
         X, y = regression(8, 3000, noise=0)
-        fitted = br.Model(X, y, prior).fit_prior()
+        fitted = unscaled(X, y, prior).fit_prior()
         assert "no finite maximum" in " ".join(fitted.notes)
         assert 0.01 < fitted.beta**-0.5 / y.std() < 2
 
     def test_no_variation_in_y(self, prior):
         X, _ = regression()
         with pytest.raises(ValueError, match="y is constant"):
-            br.Model(X, np.full(40, 0.1), prior).map()
+            unscaled(X, np.full(40, 0.1), prior).map()
         with pytest.raises(ValueError, match="one sample"):
-            br.Model(X[:1], [3], prior).sample()
-        assert_allclose(br.Model(X, np.full(40, 0.1), prior, 4).map().predict(X), 0.1)
+            unscaled(X[:1], [3], prior).sample()
+        assert_allclose(unscaled(X, np.full(40, 0.1), prior, 4).map().predict(X), 0.1)
 
     def test_one_row_leaves_the_prior(self, prior):
-        model = br.Model([[1, 2]], [3], prior.replace(alpha=2), 1)
+        model = unscaled([[1, 2]], [3], prior.replace(alpha=2), 1)
         assert_allclose(model.map().coef, 0)
         assert_allclose(model.sample(5000, seed=0).coef.std((0, 1)), model.prior.sd, rtol=0.05)
 
@@ -196,7 +200,7 @@ class TestDegenerateData:
 def test_degenerate_designs_give_finite_answers(seed, q, standardize):
     X, y = degenerate(seed)
     if np.ptp(y):
-        fit = br.Model(X, y, br.Lq(q), standardize=standardize).map()
+        fit = unscaled(X, y, br.Lq(q), standardize=standardize).map()
         assert 0 < fit.lam < np.inf
         assert np.var(y - fit.predict(X)) <= np.var(y) * (1 + 1e-9)
 
@@ -206,9 +210,9 @@ def test_with_no_rows_to_spare_every_route_gives_one_fit(seed, p, intercept, fla
     X, y = regression(p + intercept, p + extra, seed)
     prior = br.Gaussian(factors=np.arange(p + extra) >= flat)
     models = [
-        br.Model(*data, prior, intercept=intercept) for data in [(X, y), (sparse.csr_array(X[::-1]), y[::-1])]
+        unscaled(*data, prior, intercept=intercept) for data in [(X, y), (sparse.csr_array(X[::-1]), y[::-1])]
     ]
-    models.append(br.Model(X[:2], y[:2], prior, intercept=intercept).update(X[2:], y[2:]))
+    models.append(unscaled(X[:2], y[:2], prior, intercept=intercept).update(X[2:], y[2:]))
     fits = [model.fit_prior() for model in models]
     assert len({fit.notes for fit in fits}) == 1
     assert_allclose([fit.beta for fit in fits], fits[0].beta, rtol=1e-4)
@@ -219,7 +223,7 @@ def test_with_no_rows_to_spare_every_route_gives_one_fit(seed, p, intercept, fla
 def test_weights_above_one_on_wide_data(prior):
     X, y = regression(40, 100)
     plain, slightly, copied = (
-        br.Model(X, y, prior, weights=np.full(40, k)).fit_prior() for k in (1, 1.01, 2)
+        unscaled(X, y, prior, weights=np.full(40, k)).fit_prior() for k in (1, 1.01, 2)
     )
     assert 0.1 < slightly.beta / plain.beta < 10
     assert "weights above 1" in copied.notes[-1]
