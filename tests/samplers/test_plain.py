@@ -120,3 +120,15 @@ def test_the_prior_can_be_drawn_from_once_the_intercept_is_fixed():
     assert draws["prior_predictive"]["y"].shape == (1, 1000, 40)
     for name, scale in (("noise_sd", y.std(ddof=1)), ("prior_sd", y.std() / 2)):
         assert stats.kstest(draws["prior"][name].to_numpy().ravel() / scale, "halfcauchy").pvalue > 1e-3
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_new_rows_can_be_set():
+    X, y = regression()
+    model = br.Model(X, y, br.Gaussian(1), 1e12)
+    posterior = model.sample(400, method="gibbs", seed=0)
+    with model.to_pymc():
+        pm.set_data({"X": 2 * X[:3]}, coords={"row": range(3)})
+        draws = pm.sample_posterior_predictive(posterior.to_arviz(), predictions=True, progressbar=False)
+    mean = draws["predictions"]["y"].mean(("chain", "draw"))
+    assert_allclose(mean, posterior.predict(2 * X[:3])["mean"], atol=1e-5)
