@@ -29,8 +29,8 @@ from bayesreg.compiled import announce_wait, by_address
 from bayesreg.interrupts import interruptible
 from bayesreg.samplers.whitening import Whitening, density_and_gradient
 
-# Four default runs. Through Python they take about a third as long as compiling does.
-_STEPS_BEFORE_COMPILING = 100_000
+# Three default runs. Through Python they take about a quarter as long as compiling does.
+_STEPS_BEFORE_COMPILING = 75_000
 _steps_by_size: Counter[int] = Counter()
 _building = threading.Lock()
 
