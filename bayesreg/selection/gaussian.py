@@ -154,12 +154,7 @@ def _maxima(diagonal: Diagonal, beliefs: Beliefs) -> list[tuple[float, float, fl
     return peaks
 
 
-def count_maxima(problem: Problem, beliefs: Beliefs) -> int:
-    """However low they are."""
-    return len(_maxima(Diagonal.of(problem), beliefs))
-
-
-def gaussian_peaks(problem: Problem, beliefs: Beliefs) -> list[Peak]:
+def gaussian_peaks(problem: Problem, beliefs: Beliefs, *, however_low: bool = False) -> list[Peak]:
     """The maxima of evidence times hyperprior over the free log sds, the global one first.
 
     Columns in very different units give one for each scale at which some of them matter. Another prior or
@@ -171,7 +166,7 @@ def gaussian_peaks(problem: Problem, beliefs: Beliefs) -> list[Peak]:
     top, centre, _, _ = maxima[0]
     peaks: list[Peak] = []
     for height, ratio, noise, end in maxima[:MAX_PEAKS]:
-        if not peaks or (not end and top - height < NEGLIGIBLE_DROP + abs(ratio - centre)):
+        if however_low or not peaks or (not end and top - height < NEGLIGIBLE_DROP + abs(ratio - centre)):
             runaway = "alpha" if end > 0 and beliefs.prior.free else "beta" if end else ""
             peaks.append(Peak(noise - ratio, noise, runaway, top - height))
     return peaks

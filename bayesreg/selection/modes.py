@@ -11,7 +11,7 @@ from bayesreg.problem import Problem
 from bayesreg.selection.gaussian import MAX_PEAKS, NEGLIGIBLE_DROP, VALLEY, Peak, gaussian_peaks
 from bayesreg.selection.peak import Fit, as_gaussian, climb
 from bayesreg.selection.propagation import Sites, approximate
-from bayesreg.selection.scan import Scan, needs_scan, scan
+from bayesreg.selection.scan import Scan, in_mixed_units, scan
 from bayesreg.threads import serial_blas
 
 _ROUGHLY = 2e-2
@@ -75,8 +75,11 @@ def _survey(problem: Problem, q: float, beliefs: Beliefs) -> _Survey:
     known = _surveys.setdefault(problem, {})
     if (q, beliefs) in known:
         return known[q, beliefs]
-    if as_gaussian(problem, q) or not needs_scan(problem, beliefs):
-        survey = _Survey(None, [Mode(peak) for peak in gaussian_peaks(problem, beliefs)])
+    closed_form = as_gaussian(problem, q) or not (beliefs.prior.free or beliefs.noise.free)
+    peaks = gaussian_peaks(problem, beliefs, however_low=not closed_form)
+    # Data of one scale need no scan: their one Gaussian peak is near enough to climb from.
+    if closed_form or (len(peaks) == 1 and not in_mixed_units(problem)):
+        survey = _Survey(None, [Mode(peak) for peak in peaks])
     else:
         found = scan(problem, q, beliefs)
         survey = _Survey(found, _modes(problem, q, beliefs, found))

@@ -13,7 +13,7 @@ from bayesreg.arrays import Array
 from bayesreg.hyperpriors import Beliefs, log_density
 from bayesreg.priors import log_sd_per_scale
 from bayesreg.problem import Problem
-from bayesreg.selection.gaussian import NEGLIGIBLE_DROP, Diagonal, Peak, best_noise, count_maxima
+from bayesreg.selection.gaussian import NEGLIGIBLE_DROP, Diagonal, Peak, best_noise
 from bayesreg.selection.propagation import Sites, approximate
 
 # Columns whose norms are within this factor count as being in the same units.
@@ -53,12 +53,9 @@ def _log_hyperprior(beliefs: Beliefs, point: Peak) -> float:
     return log_density(beliefs.prior, point.prior) + log_density(beliefs.noise, point.noise)
 
 
-def needs_scan(problem: Problem, beliefs: Beliefs) -> bool:
-    """Whether the data have several scales. Otherwise the one Gaussian peak leads to the only other."""
-    if not (beliefs.prior.free or beliefs.noise.free):
-        return False
+def in_mixed_units(problem: Problem) -> bool:
     squares = problem.squares[problem.squares > 0]
-    return squares.max() > _SAME_UNITS**2 * squares.min() or count_maxima(problem, beliefs) > 1
+    return bool(squares.max() > _SAME_UNITS**2 * squares.min())
 
 
 def _ratios(problem: Problem, q: float, beliefs: Beliefs) -> Array:

@@ -84,13 +84,7 @@ class Search(Reportable):
 def perfect_fit_notes(problem: Problem, beta: Precision) -> tuple[str, ...]:
     if beta is not None or not problem.perfect_fit:
         return ()
-    copies = (
-        " Repeated rows, or weights above 1, always give this when there are enough features to fit every "
-        "row: if that is the cause, give beta, or use fit_prior('cv', folds=...) with copies in one fold."
-    )
-    return (
-        "The fit is perfect, so the noise sd is the rounding error of y." + copies * (not problem.determined),
-    )
+    return ("The fit is perfect, so the noise sd is the rounding error of y.",)
 
 
 def _fitted_note(by: str, alpha: Precision, beta: Precision, used: float) -> str:

@@ -220,10 +220,7 @@ def test_with_no_rows_to_spare_every_route_gives_one_fit(seed, p, intercept, fla
 
 
 @pytest.mark.parametrize("prior", [br.Gaussian(), br.Laplace()])
-def test_weights_above_one_on_wide_data(prior):
+def test_on_wide_data_the_scale_of_the_weights_changes_only_beta(prior):
     X, y = regression(40, 100)
-    plain, slightly, copied = (
-        unscaled(X, y, prior, weights=np.full(40, k)).fit_prior() for k in (1, 1.01, 2)
-    )
-    assert 0.1 < slightly.beta / plain.beta < 10
-    assert "weights above 1" in copied.notes[-1]
+    plain, doubled = (unscaled(X, y, prior, weights=np.full(40, k)).fit_prior() for k in (1, 2))
+    assert_allclose([doubled.alpha, 2 * doubled.beta], [plain.alpha, plain.beta], rtol=1e-3)

@@ -38,6 +38,7 @@ def mixed(q, effect, p=41, n=200):
     default_sd = np.sqrt(y @ y / (norms @ norms))
     joint = evidence - np.log(np.pi * np.cosh(log_sds - np.log(default_sd)))
     return SimpleNamespace(
+        data=(X, y),
         model=br.Model(X, y, br.Lq(q), 1, standardize=False),
         mean=softmax(joint) @ means,
         log_evidence=logsumexp(joint) + np.log(0.1),
@@ -126,3 +127,13 @@ def test_advice_leaves_out_what_is_already_done():
     advice = diverged.advice(True, False, standardized=True, unknown=[])
     assert "standardize" not in advice
     assert "beta" not in advice
+
+
+def test_the_note_on_peaks_suggests_standardising_only_if_it_is_not_done():
+    raw = mixed(1, 7.2).model
+    assert "standardize" in " ".join(raw.fit_prior().notes)
+    X, y = mixed(1, 7.2).data
+    prior = br.Laplace(factors=1 / X.std(axis=0))
+    notes = " ".join(br.Model(X, y, prior, 1, standardize=True).fit_prior().notes)
+    assert "several peaks" in notes
+    assert "standardize" not in notes
