@@ -4,6 +4,7 @@ Compiling the model takes seconds and cannot be cached. So it runs through Pytho
 done enough sampling to repay that. Both ways end in the same machine code, and give the same draws.
 """
 
+import ctypes
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -29,8 +30,10 @@ from bayesreg.compiled import announce_wait, by_address
 from bayesreg.interrupts import interruptible
 from bayesreg.samplers.whitening import Whitening, density_and_gradient
 
-# Three default runs. Through Python they take about a quarter as long as compiling does.
-_STEPS_BEFORE_COMPILING = 75_000
+# Some seventeen small default runs, which lose a fraction of the time that compiling takes.
+_STEPS_BEFORE_COMPILING = 500_000
+# With this many variables a step takes twice as long, and the compiled model's parallel chains save more.
+_SIZE_OF_DOUBLE_STEP = 50
 _steps_by_size: Counter[int] = Counter()
 _building = threading.Lock()
 
@@ -112,9 +115,16 @@ def _logp_and_gradient(size: int) -> Callable[..., tuple[float, Array]]:
 def uncompiled(whitening: Whitening) -> CompiledModel:
     with _building:
         logp_and_gradient = _logp_and_gradient(whitening.size)
+
+    def start_chain() -> Callable[[Array], tuple[float, Array]]:
+        # Python would make and destroy a state for nutpie's thread at every step, which costs far more than
+        # the step. This reference keeps the state, of a few kilobytes, until the process ends.
+        ctypes.pythonapi.PyGILState_Ensure()
+        return lambda z: logp_and_gradient(z, *whitening)
+
     return from_pyfunc(
         whitening.size,
-        make_logp_fn=lambda: lambda z: logp_and_gradient(z, *whitening),
+        make_logp_fn=start_chain,
         make_expand_fn=lambda *_: lambda z: {"z": z},
         expanded_dtypes=[np.dtype(float)],
         expanded_shapes=[(whitening.size,)],
@@ -131,4 +141,4 @@ def compiled(whitening: Whitening) -> CompiledModel:
 def repays_compiling(size: int, steps: int) -> bool:
     """Count the leapfrog steps of a run that is about to start, with those that came before it."""
     _steps_by_size[size] += steps
-    return _steps_by_size[size] > _STEPS_BEFORE_COMPILING
+    return _steps_by_size[size] * (1 + size / _SIZE_OF_DOUBLE_STEP) > _STEPS_BEFORE_COMPILING

@@ -50,7 +50,7 @@ def test_only_long_or_repeated_sampling_compiles(monkeypatch):
     model = br.Model(*regression(), br.Laplace())
     sample(model)
     assert not compiled
-    sample(model, 4000)
+    sample(model, 25_000)
     assert compiled
 
 
