@@ -3,17 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bayesreg.equivalents import from_equivalent
-from bayesreg.errors import ConvergenceWarning
+from bayesreg._util.errors import ConvergenceWarning
+from bayesreg.interop.equivalents import from_equivalent
 from bayesreg.model import Model
-from bayesreg.priors import Gamma, Gaussian, Laplace, Lq
+from bayesreg.priors.base import Prior
+from bayesreg.priors.lq import Gaussian, Laplace, Lq
+from bayesreg.problem.beliefs import Gamma
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.point import MAP
 from bayesreg.results.posterior import Posterior
 
 if TYPE_CHECKING:
     from bayesreg import datasets, explore, plots, weight_decay  # noqa: F401
-    from bayesreg.estimator import BayesRegressor  # noqa: F401
+    from bayesreg.interop.estimator import BayesRegressor  # noqa: F401
     from bayesreg.results.storage import load
 
 __all__ = [
@@ -26,13 +28,14 @@ __all__ = [
     "Lq",
     "Model",
     "Posterior",
+    "Prior",
     "from_equivalent",
     "load",
 ]
 
 # These import slow or optional libraries, so they wait until they are used.
 _MODULES = ("datasets", "explore", "plots", "weight_decay")
-_MEMBERS = {"BayesRegressor": "estimator", "load": "results.storage"}
+_MEMBERS = {"BayesRegressor": "interop.estimator", "load": "results.storage"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import bayesreg as br
-from bayesreg.errors import whole
-from bayesreg.priors import checked_precision, prior_of
+from bayesreg._util.errors import whole
+from bayesreg._util.text import printable
+from bayesreg.priors.lq import prior_of
+from bayesreg.problem.beliefs import checked_precision
 from bayesreg.startup import quick_start
-from bayesreg.text import printable
 
 _PRIORS = {"laplace": 1.0, "lasso": 1.0, "gaussian": 2.0, "ridge": 2.0}
 

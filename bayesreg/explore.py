@@ -21,7 +21,9 @@ from bayesreg.data.rows import Rows
 from bayesreg.plots.inputs import short_run
 from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import add_title, precisions
-from bayesreg.priors import Gamma, Lq, prior_of
+from bayesreg.priors.base import Prior
+from bayesreg.priors.lq import prior_of
+from bayesreg.problem.beliefs import Gamma
 
 try:
     import ipywidgets
@@ -136,7 +138,7 @@ def polynomial(
     y: ArrayLike,
     degree: int = 9,
     *,
-    prior: Lq | None = None,
+    prior: Prior | None = None,
     beta: float | Gamma | None = None,
     seed: int | None = 0,
 ) -> Explorer:

@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesreg.arrays import Array, frozen
+from bayesreg._util.arrays import Array, frozen
+from bayesreg._util.errors import tail_mass, warn_unconverged
+from bayesreg._util.text import Report, Reportable, listing
+from bayesreg._util.threads import serial_blas
 from bayesreg.data.inputs import Columns
 from bayesreg.data.source import Source, read, rows_of
 from bayesreg.data.summary import Factor, Summary, merge, require_square_fits
-from bayesreg.equivalents import Equivalents
-from bayesreg.errors import tail_mass, warn_unconverged
-from bayesreg.hyperpriors import Beliefs, beliefs_about, describe
-from bayesreg.priors import Lq, Precision, checked_precision
-from bayesreg.problem import Coordinates, Problem, column_scales, standard_form
+from bayesreg.interop.equivalents import Equivalents
+from bayesreg.priors.base import Prior
+from bayesreg.problem.beliefs import Beliefs, Precision, checked_precision, describe
+from bayesreg.problem.standard_form import Coordinates, Problem, column_scales, standard_form
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.exact import Exact, exact_posterior
 from bayesreg.results.point import MAP, Path
 from bayesreg.results.posterior import Posterior
-from bayesreg.selection.search import Search, by_evidence, by_validation, perfect_fit_notes
-from bayesreg.solvers.solve import checked_lams, default_lams, solve
-from bayesreg.text import Report, Reportable, listing
-from bayesreg.threads import serial_blas
+from bayesreg.selection.search import Search, by_evidence, by_validation, held_beta, perfect_fit_notes
+from bayesreg.solvers.lq import checked_lams
 
 if TYPE_CHECKING:
     from bayesreg.selection.ladder import Evidence
@@ -48,7 +48,7 @@ class Model(Reportable):
     count k is k copies of the row.
     """
 
-    prior: Lq
+    prior: Prior
     beta: Precision
     intercept: bool
     search: Search | None
@@ -61,7 +61,7 @@ class Model(Reportable):
         self,
         X: Any,
         y: Any,
-        prior: Lq,
+        prior: Prior,
         beta: Precision = None,
         *,
         intercept: bool = True,
@@ -81,8 +81,10 @@ class Model(Reportable):
         vars(self).update(_columns=columns)
         self._set(prior, beta, summary, source, None)
 
-    def _set(self, prior: Lq, beta: Precision, summary: Summary, source: Source | str, search: Any) -> Model:
-        if not isinstance(prior, Lq):
+    def _set(
+        self, prior: Prior, beta: Precision, summary: Summary, source: Source | str, search: Any
+    ) -> Model:
+        if not isinstance(prior, Prior):
             raise TypeError(f"prior must be such as bayesreg.Laplace() or Gaussian(1.0), not {prior!r:.60}")
         for name, value in (("mean", prior.mean), ("factors", prior.factors)):
             if isinstance(value, np.ndarray) and len(value) != self._columns.count:
@@ -96,7 +98,7 @@ class Model(Reportable):
         return self
 
     def _with(
-        self, prior: Lq, beta: Precision, data: tuple | None = None, search: Search | None = None
+        self, prior: Prior, beta: Precision, data: tuple | None = None, search: Search | None = None
     ) -> Model:
         model = object.__new__(type(self))
         vars(model).update(intercept=self.intercept, _standardize=self._standardize, _columns=self._columns)
@@ -178,15 +180,17 @@ class Model(Reportable):
         """What each column is divided by before the prior applies: its sd with ``standardize``, else 1."""
         return frozen(column_scales(self._summary) if self.standardize else np.ones(self._columns.count))
 
-    def _form(self, summary: Summary, prior: Lq | None = None) -> tuple[Problem, Coordinates]:
-        return standard_form(summary, self._columns, prior or self.prior, self.intercept, self.standardize)
+    def _form(self, summary: Summary, prior: Prior | None = None) -> tuple[Problem, Coordinates]:
+        return standard_form(
+            summary, self._columns, (prior or self.prior).placement, self.intercept, self.standardize
+        )
 
     @cached_property
     def _standard(self) -> tuple[Problem, Coordinates]:
         return self._form(self._summary)
 
     def _beliefs(self) -> Beliefs:
-        return beliefs_about(self._standard[0].for_inference, self.prior.q, self.alpha, self.beta)
+        return self.prior.beliefs(self._standard[0].for_inference, self.beta)
 
     @property
     def _factor(self) -> Factor:
@@ -204,7 +208,8 @@ class Model(Reportable):
 
     def penalty(self, coef: ArrayLike) -> Array:
         """The penalty for ``coef`` of shape (..., p). The MAP minimises ``(rss + lam·penalty) / 2``."""
-        return self.prior.penalty(self._coefficients(coef)) @ self.scales**self.prior.q
+        prior = self.prior if self.prior.is_homogeneous else self.fit_prior().prior
+        return prior.penalty(prior.mean + (self._coefficients(coef) - prior.mean) * self.scales).sum(axis=-1)
 
     def normal_equations(self) -> tuple[Array, Array]:
         """XᵀX and Xᵀy, weighted, and centred if there is an intercept."""
@@ -213,7 +218,7 @@ class Model(Reportable):
         return gram[:-1, :-1], gram[-1, :-1]
 
     def replace(
-        self, *, prior: Lq = _SAME, beta: Precision = _SAME, standardize: bool | None = _SAME
+        self, *, prior: Prior = _SAME, beta: Precision = _SAME, standardize: bool | None = _SAME
     ) -> Model:
         """What the constructor would give for the same data, with these arguments changed."""
         model = self._with(self.prior if prior is _SAME else prior, self.beta if beta is _SAME else beta)
@@ -242,13 +247,11 @@ class Model(Reportable):
             return self
         if by == "evidence":
             return self._by_evidence
-        return self._fitted(
-            by_validation(self._source, self._form, self.prior.q, self.alpha, self.beta, folds)
-        )
+        return self._fitted(by_validation(self._source, self._form, self.prior, self.beta, folds))
 
     @cached_property
     def _by_evidence(self) -> Model:
-        return self._fitted(by_evidence(self._standard[0], self.prior.q, self.alpha, self.beta))
+        return self._fitted(by_evidence(self._standard[0], self.prior, self.beta))
 
     def _fitted(self, search: Search) -> Model:
         prior = self.prior.replace(alpha=search.alpha, standardized=self.standardize)
@@ -261,7 +264,7 @@ class Model(Reportable):
         """The posterior mode: ridge, lasso or L_q regression at λ = α/β. Unknowns are fitted by evidence."""
         model: Any = self.fit_prior()
         problem, coordinates = self._standard
-        solution = solve(problem, self.prior.q, np.array([model.lam]))
+        solution = self.prior.solve(problem, np.array([model.lam]), model.beta)
         coef = coordinates.coefficients(solution.coef[0])
         verdict = float(solution.optimality[0]), solution.is_global, model.notes
         intercept = float(coordinates.intercept(coef))
@@ -273,15 +276,15 @@ class Model(Reportable):
         problem, coordinates = self._form(
             self._summary, self.prior.replace(alpha=None) if self.alpha == 0 else None
         )
-        grid = default_lams(problem, self.prior.q) if lams is None else checked_lams(lams)
-        solution = solve(problem, self.prior.q, grid)
+        grid = self.prior.default_lams(problem) if lams is None else checked_lams(lams)
+        solution = self.prior.solve(problem, grid, held_beta(self._standard[0], self.prior, self.beta))
         coef = coordinates.coefficients(solution.coef)
         intercepts = coordinates.intercept(coef)
         return Path(self._columns, self.prior, grid, coef, intercepts, solution.optimality, self.scales)
 
     def exact(self) -> Exact:
         """The posterior under a Gaussian prior, in closed form and by quadrature over unknown α and β."""
-        if self.prior.q != 2 and self.alpha != 0:
+        if not self.prior.is_gaussian and self.alpha != 0:
             raise ValueError(
                 f"only a Gaussian prior has a closed-form posterior: for {self.prior}, use sample()"
             )
@@ -313,10 +316,10 @@ class Model(Reportable):
         """
         from bayesreg.samplers.run import choose_method, run_sampler
 
-        (problem, coordinates), q, beliefs = self._standard, self.prior.q, self._beliefs()
-        method = choose_method(problem, q, beliefs) if method == "auto" else method
+        (problem, coordinates), beliefs = self._standard, self._beliefs()
+        method = choose_method(problem, self.prior, beliefs) if method == "auto" else method
         run = run_sampler(
-            method, problem.for_inference, coordinates, q, beliefs, draws, chains, seed, progress
+            method, problem.for_inference, coordinates, self.prior, beliefs, draws, chains, seed, progress
         )
         alpha, beta = (
             np.array(run.precisions[..., i]) if belief.free else np.full(run.intercept.shape, _number(given))
@@ -327,7 +330,7 @@ class Model(Reportable):
         posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
         if not posterior.diagnostics.converged:
             unknown = [name for name, belief in zip(("alpha", "beta"), beliefs, strict=True) if belief.free]
-            gibbs = method == "pymc" and q <= 2
+            gibbs = method == "pymc" and self.prior.is_scale_mixture
             warn_unconverged(
                 posterior.diagnostics.advice(draws is None, gibbs, problem.standardized, unknown)
             )
@@ -359,7 +362,7 @@ class Model(Reportable):
                 f"the flat prior on {flat} is improper, so there is no evidence: compare by loo()"
             )
         evidence = log_evidence(
-            problem.for_inference, self.prior.q, self._beliefs(), np.random.default_rng(seed)
+            problem.for_inference, self.prior, self._beliefs(), np.random.default_rng(seed)
         )
         return evidence._replace(value=evidence.value + self._log_evidence_offset())
 
@@ -374,7 +377,7 @@ class Model(Reportable):
 
     def to_pymc(self) -> Any:
         """A plain ``pm.Model`` with the same posterior and a variable ``coef``, to read or extend."""
-        from bayesreg.samplers.plain import plain_model
+        from bayesreg.interop.pymc_model import plain_model
 
         data = self._summary if isinstance(self._source, str) else rows_of(self._source, "to_pymc()")
         return plain_model(
@@ -399,8 +402,8 @@ class Model(Reportable):
             f"y ~ Normal({'intercept + ' * self.intercept}X·coef, variance 1/beta)",
             f"coef ~ {self.prior}{scaled}",
             *["intercept ~ flat"] * self.intercept,
-            describe("alpha", self.alpha, "prior"),
-            describe("beta", self.beta, "noise"),
+            describe("alpha", self.alpha, "prior's scale"),
+            describe("beta", self.beta, "noise sd"),
             *([] if self.lam is None else [f"lam = alpha/beta = {self.lam:.6g}"]),
             *self.notes,
         ]

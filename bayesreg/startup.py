@@ -14,11 +14,11 @@ from types import ModuleType
 import numpy as np
 from numba.core import event
 
+from bayesreg._util.threads import worker_count
 from bayesreg.data.summary import Factor
-from bayesreg.samplers.diagnostics import convergence_figures
+from bayesreg.samplers.diagnostics import convergence_diagnostics
 from bayesreg.solvers.certificate import duality_gaps
 from bayesreg.solvers.lasso import lasso
-from bayesreg.threads import worker_count
 
 # Imports and the compiler make millions of lasting objects, which the collector would go over and over.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
@@ -68,7 +68,7 @@ def quick_start() -> Iterator[None]:
 
 
 def compile_last_steps() -> None:
-    convergence_figures(np.zeros((4, 8, 1)))
+    convergence_diagnostics(np.zeros((4, 8, 1)))
     factor, lams = Factor(np.eye(2), np.ones(2)), np.ones(1)
     duality_gaps(factor, 1.0, lams, lasso(factor, lams))
 

@@ -19,10 +19,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesreg import Model
-from bayesreg.arrays import Array
-from bayesreg.errors import positive, whole
-from bayesreg.limits import require_fits
-from bayesreg.priors import Lq
+from bayesreg._util.arrays import Array
+from bayesreg._util.errors import positive, whole
+from bayesreg._util.limits import require_fits
+from bayesreg.priors.lq import Lq
 
 __all__ = ["Trajectory", "adam", "adamw", "gradient_descent", "langevin", "proximal_descent"]
 

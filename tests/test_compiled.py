@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import bayesreg as br
-from bayesreg.compiled import jit
+from bayesreg._util.compiled import jit
 
 HEAD = f"from {jit.__module__} import jit\n"
 CALLER = HEAD + "from bayesreg.callee import inner\n@jit\ndef outer(x):\n    return inner(x)\n"

@@ -5,8 +5,8 @@ import time
 import pytest
 from llvmlite.binding import ExecutionEngine
 
-from bayesreg.compiled import jit
-from bayesreg.interrupts import interruptible
+from bayesreg._util.compiled import jit
+from bayesreg._util.interrupts import interruptible
 
 
 def wait_for_it():

@@ -22,8 +22,8 @@ from bayesreg.samplers.diagnostics import _figures
 from bayesreg.solvers.certificate import _gaps
 from bayesreg.solvers.homotopy import homotopy
 startup.compile_last_steps()
-before = [len(function.signatures) for function in (_figures, _gaps, homotopy)]
+before = [len(function.signatures) for function in (_convergence, _gaps, homotopy)]
 assert command.main([]) == 0
-assert before == [len(function.signatures) for function in (_figures, _gaps, homotopy)] == [1, 1, 1]
+assert before == [len(function.signatures) for function in (_convergence, _gaps, homotopy)] == [1, 1, 1]
 """
     subprocess.run([sys.executable, "-c", code], check=True, stdout=subprocess.DEVNULL)

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesreg as br
 from bayesreg import threads
-from bayesreg.threads import serial_blas
+from bayesreg._util.threads import serial_blas
 from problems import regression
 
 

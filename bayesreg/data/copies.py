@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
+from bayesreg._util.threads import slices
 from bayesreg.data.inputs import is_sparse
-from bayesreg.threads import slices
 
 _BLOCK_NUMBERS = 2**15
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesreg.text import listing
+from bayesreg._util.text import listing
 
 _UNCLOSED = "a quotation mark is opened and never closed"
 _TRUTH = {"true": "1", "false": "0"}

@@ -7,11 +7,11 @@ import dask
 import dask.array as da
 import numpy as np
 
+from bayesreg._util.threads import serial_blas, slices
 from bayesreg.data.inputs import Columns, is_dask, label_columns, positions_by_name, require_width
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge, require_square_fits
-from bayesreg.threads import serial_blas, slices
 
 _FAN_IN = 8
 

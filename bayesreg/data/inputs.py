@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.text import listing
+from bayesreg._util.arrays import Array
+from bayesreg._util.text import listing
 
 _NUMERIC_KINDS = "biuf"
 _DOUBLE_ROUNDING = 2.0**-52

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 from bayesreg.data.copies import fingerprints
 from bayesreg.data.inputs import Columns, Features, index_of, read_features, read_vector
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, lapack, solve_triangular
 
-from bayesreg.arrays import Array
-from bayesreg.limits import require_fits
+from bayesreg._util.arrays import Array
+from bayesreg._util.limits import require_fits
 from bayesreg.linalg.factors import MIN_EIGENVALUE, least_eigenvalue, qr_factor
 
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
+from bayesreg._util.threads import parallel_map, serial_blas, slices
 from bayesreg.data.copies import distinct_rows
 from bayesreg.data.inputs import dense_rows, is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Factor, Summary, Tally, contrast_origin, contrasts, require_square_fits
 from bayesreg.linalg.blas import mirror, products
 from bayesreg.linalg.factors import graded_cholesky, qr_factor
-from bayesreg.threads import parallel_map, serial_blas, slices
 
 _BLOCK_NUMBERS = 2**16
 _SLAB_PRODUCTS = 10**8

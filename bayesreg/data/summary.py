@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesreg.arrays import Array, column_squares
+from bayesreg._util.arrays import Array, column_squares
+from bayesreg._util.limits import require_fits
 from bayesreg.data.copies import most_tracked
-from bayesreg.limits import require_fits
 from bayesreg.linalg.factors import qr_factor, stable_cholesky
 
 

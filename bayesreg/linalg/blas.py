@@ -8,8 +8,8 @@ from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import get_cython_function_address
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 
 _LOWER, _UPPER, _TRANSPOSE, _AS_IS = map(ord, "LUTN")
 

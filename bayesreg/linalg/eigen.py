@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesreg.arrays import Array
-from bayesreg.threads import serial_blas
+from bayesreg._util.arrays import Array
+from bayesreg._util.threads import serial_blas
 
 _BLOCK = 32
 # Below this size the extra calls cost more than the stage that they put off.

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 from bayesreg.linalg.blas import cholesky, cholesky_solve
 
 # Solving with a Gram matrix, scaled to a unit diagonal, loses the reciprocal of its least eigenvalue.

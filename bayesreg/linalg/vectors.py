@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 
 
 @jit
@@ -65,3 +65,18 @@ def solve_upper_transposed(upper: Array, x: Array) -> None:
     for i in range(size):
         x[i] /= upper[i, i]
         add_scaled(x[i + 1 :], -x[i], upper[i, i + 1 : size])
+
+
+@jit
+def copy_upper(source: Array, upper: Array) -> None:
+    for i in range(len(upper)):
+        row, copy = source[i, i:], upper[i, i:]
+        for j in range(len(row)):
+            copy[j] = row[j]
+
+
+@jit
+def rotate_in(upper: Array, row: Array, start: int | np.int64) -> None:
+    """UᵀU ← UᵀU + row·rowᵀ, for a row that is zero before `start`. Overwrites the row."""
+    for i in range(start, len(row)):
+        rotate(upper[i, i:], row[i:], 0)

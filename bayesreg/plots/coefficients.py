@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesreg import Comparison
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 from bayesreg.plots import style
 from bayesreg.plots.inputs import feature_index
 from bayesreg.plots.style import COLORS

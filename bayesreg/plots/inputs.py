@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesreg import ConvergenceWarning, Model, Posterior
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
+from bayesreg._util.text import listing
 from bayesreg.results.exact import Exact
-from bayesreg.text import listing
 
 __all__: list[str] = []
 

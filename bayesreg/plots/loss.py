@@ -12,7 +12,7 @@ from mpl_toolkits.mplot3d import Axes3D
 from numpy.typing import ArrayLike
 
 from bayesreg import Model
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 from bayesreg.plots import style
 from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import COLORS

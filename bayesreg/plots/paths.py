@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
 from bayesreg import Model
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 from bayesreg.plots import style
 from bayesreg.plots.inputs import posterior_mean, quick_posterior, short_run
 from bayesreg.plots.style import COLORS

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from bayesreg import Model
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 from bayesreg.plots import style
 from bayesreg.plots.quadrature import nodes_around
 

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaincinv
 
 from bayesreg import Model
-from bayesreg.arrays import Array
-from bayesreg.errors import whole
+from bayesreg._util.arrays import Array
+from bayesreg._util.errors import whole
 from bayesreg.plots import style
 from bayesreg.plots.inputs import posterior_mean, quick_posterior, some_draws
 from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import COLORS
-from bayesreg.priors import Lq
+from bayesreg.priors.lq import Lq
 
 __all__ = ["posterior_plane", "prior_times_likelihood"]
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from bayesreg import MAP, Comparison, Model, Posterior
-from bayesreg.errors import whole
+from bayesreg._util.errors import whole
 from bayesreg.plots import style
 from bayesreg.plots.inputs import feature_index, quick_posterior, some_draws
 from bayesreg.plots.style import COLORS

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayesreg.arrays import Array
-from bayesreg.errors import positive
+from bayesreg._util.arrays import Array
+from bayesreg._util.errors import positive
 from bayesreg.plots import style
 from bayesreg.plots.quadrature import cell_widths, nodes_around
 from bayesreg.plots.style import COLORS
-from bayesreg.priors import Lq
+from bayesreg.priors.lq import Lq
 
 __all__ = ["penalty_contours", "prior_density", "prior_penalty", "shrinkage"]
 

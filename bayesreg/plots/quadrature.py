@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 
 __all__: list[str] = []
 

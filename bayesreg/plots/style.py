@@ -13,7 +13,7 @@ from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
 from bayesreg import MAP
-from bayesreg.text import printable
+from bayesreg._util.text import printable
 
 __all__ = ["COLORS"]
 

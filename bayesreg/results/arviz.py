@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
+from bayesreg._util.errors import warn_unconverged
+from bayesreg._util.limits import require_fits
+from bayesreg._util.text import Report, Reportable
+from bayesreg._util.threads import parallel_map, slices
 from bayesreg.data.rows import Rows
 from bayesreg.data.source import rows_of
-from bayesreg.errors import warn_unconverged
-from bayesreg.limits import require_fits
-from bayesreg.text import Report, Reportable
-from bayesreg.threads import parallel_map, slices
 
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
@@ -119,7 +119,7 @@ def loo(posterior: Posterior) -> Loo:
     if draws < _MIN_LOO_DRAWS:
         raise ValueError(f"loo() needs at least {_MIN_LOO_DRAWS} draws in all, and there are {draws}")
     counts = rows.observations
-    efficiency = min(float(posterior._figures[: len(posterior.names), 0].mean()) / draws, 1.0)
+    efficiency = min(float(posterior._convergence[: len(posterior.names), 0].mean()) / draws, 1.0)
 
     def chunk(part: slice) -> Array:
         terms = _log_likelihood(posterior, rows[part])

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
+from bayesreg._util.text import Reportable
 from bayesreg.data.inputs import Columns, Features, is_sparse, read_features, read_vector
 from bayesreg.data.rows import require_all
-from bayesreg.priors import Lq
-from bayesreg.text import Reportable
+from bayesreg.priors.base import Prior
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Reportable):
     _columns: Columns
-    prior: Lq
+    prior: Prior
 
     def __post_init__(self) -> None:
         for value in vars(self).values():

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
+from bayesreg._util.text import Report, Reportable
 from bayesreg.results.point import MAP
 from bayesreg.results.posterior import Posterior
-from bayesreg.text import Report, Reportable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_ESS
 
 

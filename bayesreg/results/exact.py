@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arrays import EPS, Array, column_squares, frozen
+from bayesreg._util.arrays import EPS, Array, column_squares, frozen
+from bayesreg._util.errors import tail_mass, whole
+from bayesreg._util.limits import require_fits
+from bayesreg._util.text import Report
+from bayesreg._util.threads import parallel_map, serial_blas, slices
+from bayesreg.approximate.quadrature import hyperposterior
 from bayesreg.data.inputs import Columns, dense_rows
-from bayesreg.errors import tail_mass, whole
-from bayesreg.hyperpriors import Beliefs
-from bayesreg.limits import require_fits
-from bayesreg.priors import Lq, Precision
-from bayesreg.problem import Coordinates, Problem
+from bayesreg.priors.base import Prior
+from bayesreg.problem.beliefs import Beliefs, Precision
+from bayesreg.problem.standard_form import Coordinates, Problem
 from bayesreg.results.base import Result, noise_factors, predictions
 from bayesreg.results.mixture import Loadings, Mixture, times
-from bayesreg.selection.quadrature import hyperposterior
-from bayesreg.text import Report
-from bayesreg.threads import parallel_map, serial_blas, slices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -159,7 +159,7 @@ class Exact(Result):
 def exact_posterior(
     *,
     columns: Columns,
-    prior: Lq,
+    prior: Prior,
     problem: Problem,
     coordinates: Coordinates,
     beliefs: Beliefs,

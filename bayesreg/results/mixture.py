@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Array, column_squares
+from bayesreg._util.arrays import Array, column_squares
+from bayesreg.approximate.quadrature import Grid, Hyperposterior, finite_variances
+from bayesreg.problem.spectrum import Spectrum
 from bayesreg.results.normal_mixture import lower_quantiles
-from bayesreg.selection.quadrature import Grid, Hyperposterior, finite_variances
-from bayesreg.spectrum import Spectrum
 
 # The error allowed in the end of an interval, as a share of its width.
 _TOLERANCE = 5e-5

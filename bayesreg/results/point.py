@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
+from bayesreg._util.text import Report
 from bayesreg.results.base import Result
-from bayesreg.text import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +43,7 @@ class MAP(Result):
     def _report(self) -> Report:
         pinned = np.count_nonzero(self.coef == self.prior.mean)
         where = "at the prior's mean" if np.any(self.prior.mean) else "zero"
-        measure = "duality gap" if self.prior.q >= 1 else "optimality"
+        measure = "duality gap" if self.prior.is_convex else "optimality"
         lines = [
             f"alpha = {self.alpha:.4g}, beta = {self.beta:.4g}, lam = alpha/beta = {self.lam:.4g}",
             f"{pinned} of {len(self.coef)} coefficients exactly {where}; intercept {self.intercept:.4g}",
@@ -76,4 +76,4 @@ class Path(Result):
             f"{len(self.lams)} values of lam, from {self.lams[0]:.4g} down to {self.lams[-1]:.4g}",
             f"{used[0]} to {used[-1]} of {len(self.names)} coefficients in use",
         ]
-        return Report(f"MAP path for q = {self.prior.q:g}", lines)
+        return Report(f"MAP path under {self.prior.label}", lines)

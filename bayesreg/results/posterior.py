@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
+from bayesreg._util.errors import tail_mass
+from bayesreg._util.text import Report
 from bayesreg.data.source import Source
-from bayesreg.errors import tail_mass
-from bayesreg.priors import Precision
+from bayesreg.problem.beliefs import Precision
 from bayesreg.results.base import Result, noise_factors, predictions
 from bayesreg.results.convergence import Diagnostics
 from bayesreg.results.quantiles import describe_columns, describe_predictions
 from bayesreg.samplers.draws import MISSED_PEAK
-from bayesreg.text import Report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +37,7 @@ class Posterior(Result):
     notes: tuple[str, ...]
     _beta_given: Precision
     _stats: dict[str, Array]
-    _figures: Array
+    _convergence: Array
     _source: Source | str
     _unit_variance: float = 1.0
 
@@ -45,7 +45,7 @@ class Posterior(Result):
     def diagnostics(self) -> Diagnostics:
         """The worst R-hat and ESS over the coefficients, the intercept, α and β, and the divergences."""
         return Diagnostics.of(
-            self._figures,
+            self._convergence,
             self.names,
             int(np.sum(self._stats.get("diverging", 0))),
             MISSED_PEAK in self._stats,
@@ -58,7 +58,7 @@ class Posterior(Result):
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """``mean``, ``sd``, the equal-tailed interval, bulk ``ess`` and ``r_hat`` of each coefficient."""
         mean, sd, lower, upper = describe_columns(self._flat, tail_mass(level))
-        ess, _, r_hat = self._figures[: len(mean)].T
+        ess, _, r_hat = self._convergence[: len(mean)].T
         return self._table(mean=mean, sd=sd, lower=lower, upper=upper, ess=ess, r_hat=r_hat)
 
     def predict(

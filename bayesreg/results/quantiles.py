@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.threads import parallel_map, slices
+from bayesreg._util.arrays import Array
+from bayesreg._util.threads import parallel_map, slices
 
 _BLOCK_NUMBERS = 2**17
 

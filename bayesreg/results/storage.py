@@ -17,11 +17,12 @@ import h5py
 import numpy as np
 import xarray as xr
 
+from bayesreg._util.text import printable
 from bayesreg.data.inputs import Columns
-from bayesreg.priors import Gamma, Precision, prior_of
+from bayesreg.priors.lq import prior_of
+from bayesreg.problem.beliefs import Gamma, Precision
 from bayesreg.results.arviz import groups
 from bayesreg.results.posterior import Posterior
-from bayesreg.text import printable
 
 FORMAT = 1
 _DRAWS = ("coef", "intercept", "alpha", "beta")
@@ -120,7 +121,7 @@ def _format_of(file: BinaryIO) -> int:
 
 def load(path: str | os.PathLike[str]) -> Posterior:
     """Read what :meth:`Posterior.save` wrote."""
-    from bayesreg.samplers.diagnostics import convergence_figures
+    from bayesreg.samplers.diagnostics import convergence_diagnostics
 
     name, damaged = repr(os.fspath(path)), "is damaged, or is not a netCDF file"
     with Path(path).expanduser().open("rb") as file:
@@ -163,7 +164,7 @@ def load(path: str | os.PathLike[str]) -> Posterior:
         notes=tuple(model["notes"]),
         _beta_given=_decode(model["beta"]),
         _stats=stats,
-        _figures=convergence_figures(coef, np.dstack(scalars)),
+        _convergence=convergence_diagnostics(coef, np.dstack(scalars)),
         _source=_NO_ROWS,
         _unit_variance=model.get("unit_variance", 1.0),
     )

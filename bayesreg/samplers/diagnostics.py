@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import compile_for, jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import compile_for, jit
+from bayesreg._util.threads import parallel_map, slices
 from bayesreg.linalg.vectors import dot
-from bayesreg.threads import parallel_map, slices
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
 MIN_DRAWS = 8
@@ -94,7 +94,7 @@ def _normal_scores(ascending: Array, order: Array, scores: Array, out: Array) ->
 
 
 @jit
-def _figures(draws: Array, orders: Array, scores: Array, values: Array, halves: Array, out: Array) -> None:
+def _diagnose(draws: Array, orders: Array, scores: Array, values: Array, halves: Array, out: Array) -> None:
     """`values` is room for one row of draws, and `halves` views it as half-chains."""
     size = draws.shape[1]
     ascending, folded, folded_order = np.empty(size), np.empty(size), np.empty(size, np.int64)
@@ -138,7 +138,7 @@ def _split(draws: Array) -> Array:
     return draws.reshape(-1, draws.shape[2]).T.copy()
 
 
-def convergence_figures(*groups: Array) -> Array:
+def convergence_diagnostics(*groups: Array) -> Array:
     """For draws of shape (chain, draw, k): a row of bulk ESS, tail ESS and R-hat for each k of each group."""
     from scipy.special import ndtri
 
@@ -150,11 +150,11 @@ def convergence_figures(*groups: Array) -> Array:
     def figures(draws: Array) -> Array:
         rows, out = _split(draws), np.empty((draws.shape[2], 3))
         values = np.empty(size)
-        _figures(rows, np.argsort(rows, axis=1), scores, values, values.reshape(2 * chains, -1), out)
+        _diagnose(rows, np.argsort(rows, axis=1), scores, values, values.reshape(2 * chains, -1), out)
         return out
 
     matrix = np.empty((1, 1))
-    compile_for(_figures, matrix, matrix.argsort(), scores, scores, matrix, matrix)
+    compile_for(_diagnose, matrix, matrix.argsort(), scores, scores, matrix, matrix)
     width = min(16, _DRAWS_PER_CALL // size)
     parts = [group[..., part] for group in groups for part in slices(group.shape[2], width)]
     return np.vstack(parallel_map(figures, parts, light=size * groups[0].shape[2] < 10**5))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 
 # The statistic that marks every draw of a run that left out a peak of α and β.
 MISSED_PEAK = "missed_peak"
@@ -15,7 +15,7 @@ class Draws(NamedTuple):
     """
 
     coef: Array
-    log_sds: Array
+    log_scales: Array
     stats: dict[str, Array]
 
 

@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.errors import whole
-from bayesreg.hyperpriors import Beliefs
-from bayesreg.limits import max_numbers, require_fits
+from bayesreg._util.arrays import Array
+from bayesreg._util.errors import whole
+from bayesreg._util.limits import max_numbers, require_fits
+from bayesreg._util.threads import serial_blas
+from bayesreg.approximate.modes import has_several_peaks, missed_a_mode, posterior_modes
 from bayesreg.linalg.factors import stable_cholesky
-from bayesreg.priors import strength
-from bayesreg.problem import Coordinates, Problem
-from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_figures
+from bayesreg.priors.base import Prior
+from bayesreg.problem.beliefs import Beliefs, Strength
+from bayesreg.problem.standard_form import Coordinates, Problem
+from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_diagnostics
 from bayesreg.samplers.draws import MISSED_PEAK, Draws, Sampler
-from bayesreg.selection.modes import has_several_peaks, missed_a_mode, posterior_modes
-from bayesreg.threads import serial_blas
 
 _FIRST_DRAWS, _MOST_DRAWS = 1000, 64_000
 _MOST_FLOPS = 1e13
@@ -34,47 +34,54 @@ class Run(NamedTuple):
     figures: Array
 
 
-def choose_method(problem: Problem, q: float, beliefs: Beliefs) -> str:
+def fastest_method(prior: Prior) -> str:
+    """For work whose draws the user does not see."""
+    return "gibbs" if prior.is_scale_mixture else "pymc"
+
+
+def choose_method(problem: Problem, prior: Prior, beliefs: Beliefs) -> str:
     """PyMC, unless NUTS would be slow or unreliable and Gibbs applies."""
-    if problem.p == 0 or q > 2:
+    if problem.p == 0 or not prior.is_scale_mixture:
         return "pymc"
-    if q < 1 or problem.wide or problem.p > _NUTS_MAX_P:
+    if not prior.is_convex or problem.wide or problem.p > _NUTS_MAX_P:
         return "gibbs"
     collinear = problem.gram is None and stable_cholesky(problem.design.T @ problem.design) is None
     return (
         "gibbs"
-        if collinear or has_several_peaks(posterior_modes(problem.for_inference, q, beliefs))
+        if collinear or has_several_peaks(posterior_modes(problem.for_inference, prior, beliefs))
         else "pymc"
     )
 
 
 def make_sampler(
-    method: str, problem: Problem, q: float, beliefs: Beliefs, chains: int, rng: np.random.Generator
+    method: str, problem: Problem, prior: Prior, beliefs: Beliefs, chains: int, rng: np.random.Generator
 ) -> Sampler:
     if method == "gibbs":
-        from bayesreg.samplers.gibbs import Gibbs
+        from bayesreg.samplers.gibbs.chains import Gibbs
 
-        return Gibbs(problem, q, beliefs, chains, rng)
+        return Gibbs(problem, prior, beliefs, chains, rng)
     if method == "pymc":
-        from bayesreg.samplers.nuts import Nuts
+        from bayesreg.samplers.nuts.sampler import Nuts
 
-        return Nuts(problem, q, beliefs, chains, rng)
+        return Nuts(problem, prior, beliefs, chains, rng)
     raise ValueError(f"method must be 'auto', 'pymc' or 'gibbs', not {method!r}")
 
 
 def _complete(
-    draws: Draws, q: float, coordinates: Coordinates, rng: np.random.Generator, earlier: Run | None
+    draws: Draws, prior: Prior, coordinates: Coordinates, rng: np.random.Generator, earlier: Run | None
 ) -> Run:
-    coef, intercept = coordinates.draws(draws.coef, np.exp(draws.log_sds[..., 1]), rng)
+    coef, intercept = coordinates.draws(draws.coef, np.exp(draws.log_scales[..., 1]), rng)
     arrays = [
         coef,
         intercept,
-        np.dstack([strength(draws.log_sds[..., 0], q), strength(draws.log_sds[..., 1], 2)]),
+        np.dstack(
+            [prior.strength.alpha(draws.log_scales[..., 0]), Strength().alpha(draws.log_scales[..., 1])]
+        ),
     ]
     if earlier is not None:
         arrays = [np.concatenate(pair, axis=1) for pair in zip(earlier[:3], arrays, strict=True)]
     coef, intercept, precisions = arrays
-    figures = convergence_figures(coef, np.dstack([intercept, precisions]))
+    figures = convergence_diagnostics(coef, np.dstack([intercept, precisions]))
     return Run(coef, intercept, precisions, draws.stats, figures)
 
 
@@ -83,7 +90,7 @@ def run_sampler(
     method: str,
     problem: Problem,
     coordinates: Coordinates,
-    q: float,
+    prior: Prior,
     beliefs: Beliefs,
     draws: int | None,
     chains: int,
@@ -95,16 +102,18 @@ def run_sampler(
     length = _FIRST_DRAWS if draws is None else whole("draws", draws, MIN_DRAWS)
     require_fits("The array of draws", (chains, length, p), "Ask for fewer draws or chains")
     rng = np.random.default_rng(whole("seed", seed, 0) if np.isscalar(seed) else seed)
-    sampler = make_sampler(method, problem, q, beliefs, chains, np.random.default_rng(rng.integers(2**63)))
+    sampler = make_sampler(
+        method, problem, prior, beliefs, chains, np.random.default_rng(rng.integers(2**63))
+    )
     latest = sampler.run(length, progress)
-    run = _complete(latest, q, coordinates, rng, None)
+    run = _complete(latest, prior, coordinates, rng, None)
     most = min(_MOST_DRAWS, max_numbers() / (chains * p), _MOST_FLOPS / (chains * sampler.work))
     while draws is None and 2 * length <= most:
         if run.figures[:, 0].min() >= MIN_ESS and run.figures[:, 2].max() <= MAX_R_HAT:
             break
         latest = sampler.run(length if sampler.extends else 2 * length, progress)
-        run, length = _complete(latest, q, coordinates, rng, run if sampler.extends else None), 2 * length
-    if missed_a_mode(posterior_modes(problem, q, beliefs), latest.log_sds, can_leap=method == "gibbs"):
+        run, length = _complete(latest, prior, coordinates, rng, run if sampler.extends else None), 2 * length
+    if missed_a_mode(posterior_modes(problem, prior, beliefs), latest.log_scales, can_leap=method == "gibbs"):
         # As a statistic of the draws, the verdict is saved and loaded with them.
         return run._replace(stats=run.stats | {MISSED_PEAK: np.ones(run.intercept.shape, dtype=bool)})
     return run

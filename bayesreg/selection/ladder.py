@@ -12,18 +12,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.errors import warn_unconverged
-from bayesreg.hyperpriors import Beliefs
-from bayesreg.limits import max_numbers
-from bayesreg.priors import log_normaliser, log_sd_per_scale
-from bayesreg.problem import Problem
+from bayesreg._util.arrays import Array
+from bayesreg._util.errors import warn_unconverged
+from bayesreg._util.limits import max_numbers
+from bayesreg._util.threads import parallel_map, serial_blas
+from bayesreg.approximate.gaussian import Peak, gaussian_log_evidence
+from bayesreg.approximate.modes import missed_a_mode, posterior_modes
+from bayesreg.approximate.peak import as_gaussian, climb
+from bayesreg.priors.base import Prior
+from bayesreg.priors.lq import Gaussian
+from bayesreg.problem.beliefs import Beliefs
+from bayesreg.problem.standard_form import Problem
 from bayesreg.samplers.diagnostics import ess_of_mean
-from bayesreg.samplers.run import make_sampler
-from bayesreg.selection.gaussian import Peak, gaussian_log_evidence
-from bayesreg.selection.modes import missed_a_mode, posterior_modes
-from bayesreg.selection.peak import as_gaussian, climb
-from bayesreg.threads import parallel_map, serial_blas
+from bayesreg.samplers.run import fastest_method, make_sampler
 
 _CHAINS = 4
 _FLOPS_PER_RUNG = 1e10
@@ -44,21 +45,24 @@ class Evidence(NamedTuple):
 class _Rung:
     """Draws under one q, in prior sds."""
 
-    def __init__(self, problem: Problem, q: float, beliefs: Beliefs, rng: np.random.Generator) -> None:
-        method = "gibbs" if q <= 2 else "pymc"
-        sampler = make_sampler(method, problem, q, beliefs, _CHAINS, rng)
+    def __init__(
+        self, problem: Problem, prior: Prior, beliefs: Beliefs, rng: np.random.Generator, share: float = 1.0
+    ) -> None:
+        self.share = share
+        method = fastest_method(prior)
+        sampler = make_sampler(method, problem, prior, beliefs, _CHAINS, rng)
         count = int(np.clip(_FLOPS_PER_RUNG / (_CHAINS * sampler.work), 250, 5000))
         draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * problem.p) + 8), False)
-        self.q, self.coef = q, draws.coef * np.exp(-draws.log_sds[..., :1])
-        self.log_prior = _log_prior(self.coef, q)
-        self.missed = missed_a_mode(posterior_modes(problem, q, beliefs), draws.log_sds, method == "gibbs")
+        self.prior, self.coef = prior, draws.coef * np.exp(-draws.log_scales[..., :1])
+        self.log_prior = _log_prior(self.coef, prior)
+        self.missed = missed_a_mode(
+            posterior_modes(problem, prior, beliefs), draws.log_scales, method == "gibbs"
+        )
 
 
-def _log_prior(coef: Array, q: float) -> Array:
-    """Of each draw, under the L_q prior with sd 1."""
-    offset = log_sd_per_scale(q)
-    penalty = np.array(parallel_map(lambda chain: (np.abs(chain) ** q).sum(-1), [*coef]))
-    return coef.shape[-1] * (log_normaliser(q) + offset) - math.exp(q * offset) * penalty
+def _log_prior(coef: Array, prior: Prior) -> Array:
+    """Of each draw, at scale 1."""
+    return np.array(parallel_map(lambda chain: prior.standard_logpdf(chain).sum(-1), [*coef]))
 
 
 class _Bridge(NamedTuple):
@@ -95,13 +99,13 @@ def _from_sites(
 ) -> tuple[float, _Bridge]:
     """The evidence with the sites of expectation propagation as the prior, and the bridge from there."""
     peak = Peak(beliefs.prior.location, beliefs.noise.location)
-    precision, shift = climb(problem, goal.q, beliefs, peak, tolerance=1e-2).sites
+    precision, shift = climb(problem, goal.prior, beliefs, peak, tolerance=1e-2).sites
     centre, spread = shift / precision, precision**-0.5
     target = problem.target - problem.design @ centre * math.exp(peak.prior)
     gaussian = replace(problem.scaled(spread), target=target)
-    start, log_volume = _Rung(gaussian, 2.0, beliefs, rng), np.log(spread).sum()
-    forward = _log_prior(centre + spread * start.coef, goal.q) - start.log_prior + log_volume
-    backward = _log_prior((goal.coef - centre) / spread, 2.0) - log_volume - goal.log_prior
+    start, log_volume = _Rung(gaussian, Gaussian(), beliefs, rng), np.log(spread).sum()
+    forward = _log_prior(centre + spread * start.coef, goal.prior) - start.log_prior + log_volume
+    backward = _log_prior((goal.coef - centre) / spread, Gaussian()) - log_volume - goal.log_prior
     return gaussian_log_evidence(gaussian, beliefs), _Bridge(forward, backward)
 
 
@@ -110,14 +114,15 @@ def _ladder(
 ) -> tuple[list[_Bridge], bool]:
     """The bridges from q = 2 to the goal, and whether the draws on any rung missed a peak."""
     # `ahead` holds the rungs that proved too far to reach in one step.
-    current, ahead = _Rung(problem, 2.0, beliefs, rng), [goal]
+    current, ahead = _Rung(problem, Gaussian(), beliefs, rng, share=0.0), [goal]
     bridges: list[_Bridge] = []
     missed = current.missed
     while ahead:
-        forward = _log_prior(current.coef, ahead[-1].q) - current.log_prior
-        bridge = _Bridge(forward, _log_prior(ahead[-1].coef, current.q) - ahead[-1].log_prior)
+        forward = _log_prior(current.coef, ahead[-1].prior) - current.log_prior
+        bridge = _Bridge(forward, _log_prior(ahead[-1].coef, current.prior) - ahead[-1].log_prior)
         if bridge.spread > _MAX_SPREAD and len(bridges) < _MAX_RUNGS and len(ahead) < 12:
-            ahead.append(_Rung(problem, math.sqrt(current.q * ahead[-1].q), beliefs, rng))
+            share = (current.share + ahead[-1].share) / 2
+            ahead.append(_Rung(problem, goal.prior.towards_gaussian(share), beliefs, rng, share))
         else:
             bridges.append(bridge)
             current = ahead.pop()
@@ -126,10 +131,10 @@ def _ladder(
 
 
 @serial_blas
-def log_evidence(problem: Problem, q: float, beliefs: Beliefs, rng: np.random.Generator) -> Evidence:
-    if as_gaussian(problem, q):
+def log_evidence(problem: Problem, prior: Prior, beliefs: Beliefs, rng: np.random.Generator) -> Evidence:
+    if as_gaussian(problem, prior):
         return Evidence(gaussian_log_evidence(problem, beliefs), 0.0)
-    goal = _Rung(problem, q, beliefs, rng)
+    goal = _Rung(problem, prior, beliefs, rng)
     if not (beliefs.prior.free or beliefs.noise.free):
         start, bridge = _from_sites(problem, beliefs, goal, rng)
         if bridge.spread <= _MAX_SPREAD:

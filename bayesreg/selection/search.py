@@ -10,19 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arrays import Array, frozen
+from bayesreg._util.arrays import Array, frozen
+from bayesreg._util.errors import warn_unconverged
+from bayesreg._util.text import Report, Reportable
+from bayesreg._util.threads import serial_blas
+from bayesreg.approximate.modes import fit_by_evidence
+from bayesreg.approximate.peak import evidence_along
 from bayesreg.data.source import Source, require_unchanged, rows_of
 from bayesreg.data.summary import Summary, merge
-from bayesreg.errors import warn_unconverged
-from bayesreg.hyperpriors import beliefs_about
-from bayesreg.priors import Precision, checked_strength, strength
-from bayesreg.problem import Coordinates, Problem
-from bayesreg.selection.modes import fit_by_evidence
-from bayesreg.selection.peak import evidence_along
+from bayesreg.priors.base import Prior
+from bayesreg.problem.beliefs import Precision, Strength
+from bayesreg.problem.standard_form import Coordinates, Problem
 from bayesreg.selection.validation import Curve, extended, fold_summaries, k_fold, leave_one_out
-from bayesreg.solvers.solve import default_lams, effective_parameters, solve
-from bayesreg.text import Report, Reportable
-from bayesreg.threads import serial_blas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,22 +92,23 @@ def _fitted_note(by: str, alpha: Precision, beta: Precision, used: float) -> str
 
 
 @serial_blas
-def _evidence_curve(problem: Problem, q: float, fit: Any, lam: float, along_alpha: bool) -> Curve:
+def _evidence_curve(problem: Problem, prior: Prior, fit: Any, lam: float, along_alpha: bool) -> Curve:
     """Through the maximum, over three decades of λ each way, moving α if it is unknown and else β."""
     steps = np.linspace(1, -1, 41)
     log_ratios = math.log(1e3) * steps * (0.4 + 0.6 * np.abs(steps))
-    direction = [-1 / q, 0] if along_alpha else [0, 0.5]
+    direction = [-1 / prior.strength.power, 0] if along_alpha else [0, 0.5]
     points = fit.peak[:2] + np.outer(log_ratios, direction)
-    scores = evidence_along(problem, q, fit.sites, points)
+    scores = evidence_along(problem, prior, fit.sites, points)
     known = np.isfinite(scores)
     return Curve(lam * np.exp(log_ratios[known]), scores[known], None)
 
 
 @serial_blas
-def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -> Search:
+def by_evidence(problem: Problem, prior: Prior, beta: Precision) -> Search:
+    alpha = prior.alpha
     safe = problem.for_inference
-    beliefs = beliefs_about(safe, q, alpha, beta)
-    fit, several = fit_by_evidence(safe, q, beliefs)
+    beliefs = prior.beliefs(safe, beta)
+    fit, several = fit_by_evidence(safe, prior, beliefs)
     if not fit.distance < 0.1:
         warn_unconverged(
             f"the search for alpha and beta stopped {fit.distance:.1f} posterior sds from the maximum of the "
@@ -122,29 +122,43 @@ def by_evidence(problem: Problem, q: float, alpha: Precision, beta: Precision) -
         notes.append(_SEVERAL_PEAKS if problem.standardized else _SEVERAL_PEAKS + _MIXED_UNITS)
     notes += perfect_fit_notes(problem, beta)
     if not isinstance(alpha, float):
-        alpha = checked_strength(fit.peak.prior, q) if problem.p else 0.0
+        alpha = prior.strength.checked_alpha(fit.peak.prior) if problem.p else 0.0
     if not isinstance(beta, float):
-        beta = float(strength(fit.peak.noise, 2))
-    curve = partial(_evidence_curve, safe, q, fit, alpha / beta, beliefs.prior.free)
+        beta = float(Strength().alpha(fit.peak.noise))
+    curve = partial(_evidence_curve, safe, prior, fit, alpha / beta, beliefs.prior.free)
     return Search("evidence", alpha, beta, used, tuple(notes), curve)
 
 
-def _past_plateau(problem: Problem, q: float, validate: Callable[[Array], Curve], curve: Curve) -> Curve:
+def held_beta(problem: Problem, prior: Prior, beta: Precision) -> float:
+    """The β at which α = λβ moves along a path: given, or else by evidence if the MAP depends on it."""
+    if isinstance(beta, float):
+        return beta
+    return 1.0 if prior.is_homogeneous else by_evidence(problem, prior, beta).beta
+
+
+def _past_plateau(
+    problem: Problem, prior: Prior, beta: float, validate: Callable[[Array], Curve], curve: Curve
+) -> Curve:
     """If the curve ends level while least squares has more to find than noise, carry it on to least squares.
 
     That happens when y follows a small difference between columns.
     """
     spare = problem.dof - problem.p
-    if q == 2 or spare < 1 or curve.scores[-1] > curve.scores.min() + curve.errors[-1]:
+    if (
+        prior.is_gaussian
+        or not prior.is_homogeneous
+        or spare < 1
+        or curve.scores[-1] > curve.scores.min() + curve.errors[-1]
+    ):
         return curve
     variance = max(problem.residual / spare, 1e-20 * problem.total)
-    left = problem.rss(solve(problem, q, curve.lams[-1:]).coef[0]) - problem.residual
+    left = problem.rss(prior.solve(problem, curve.lams[-1:], beta).coef[0]) - problem.residual
     # Noise alone leaves at most a χ² on p degrees of freedom.
     by_chance = variance * (problem.p + 4 * math.sqrt(2 * problem.p))
     if left <= by_chance:
         return curve
     # The MAP's RSS is above that of least squares by at most λ times the penalty on least squares.
-    penalty = np.sum(np.abs(problem.spectrum.ridge(np.zeros(1))) ** q)
+    penalty = np.sum(np.abs(problem.spectrum.ridge(np.zeros(1))) ** prior.strength.power)
     if curve.lams[-1] * penalty <= by_chance:
         return curve
     more = validate(np.geomspace(curve.lams[-1], variance / penalty, 51)[1:])
@@ -163,12 +177,12 @@ def _smallest_lam_note(problem: Problem, coef: Array) -> str:
 def by_validation(
     source: Source | str,
     standard_form: Callable[[Summary], tuple[Problem, Coordinates]],
-    q: float,
-    alpha: Precision,
+    prior: Prior,
     beta: Precision,
     folds: Any,
 ) -> Search:
-    leave_out_one = q == 2 and folds is None
+    alpha = prior.alpha
+    leave_out_one = prior.is_gaussian and folds is None
     rows = rows_of(source, "Cross-validation", verify=leave_out_one)
     assert isinstance(source, Source)
     problem, coordinates = standard_form(source.summary)
@@ -177,19 +191,24 @@ def by_validation(
     if np.count_nonzero(rows.total_weights) < 3:
         raise ValueError("cross-validation needs at least 3 rows")
     # This refuses data that cannot fix a scale, such as a constant y.
-    beliefs_about(problem, q, alpha, beta)
+    prior.beliefs(problem, beta)
+    if not prior.is_homogeneous and isinstance(alpha, float):
+        raise ValueError(
+            f"under {prior}, cross-validation chooses alpha at a fixed beta: leave alpha unknown"
+        )
+    held = held_beta(problem, prior, beta)
     validate: Callable[[Array], Curve]
     if leave_out_one:
         validate, name = partial(leave_one_out, rows, problem, coordinates), "leave-one-out cross-validation"
     else:
         parts = fold_summaries(rows, 10 if folds is None else folds)
         require_unchanged(source.summary, merge(*parts))
-        validate, name = k_fold(parts, standard_form, q), f"{len(parts)}-fold cross-validation"
-    curve = _past_plateau(problem, q, validate, extended(validate, default_lams(problem, q)))
+        validate, name = k_fold(parts, standard_form, prior, held), f"{len(parts)}-fold cross-validation"
+    curve = _past_plateau(problem, prior, held, validate, extended(validate, prior.default_lams(problem)))
     best = int(np.argmin(curve.scores))
     lam = float(curve.lams[best])
-    coef = solve(problem, q, curve.lams[best : best + 1]).coef[0]
-    used = effective_parameters(problem, q, lam, coef)
+    coef = prior.solve(problem, curve.lams[best : best + 1], held).coef[0]
+    used = prior.effective_parameters(problem, lam, held, coef)
     notes = [_fitted_note(name, alpha, beta, used + problem.flat)]
     if best == 0:
         notes.append("The error is least at the largest λ tried: no feature helps to predict y.")
@@ -197,10 +216,16 @@ def by_validation(
         notes.append(_smallest_lam_note(problem, coef))
     if isinstance(alpha, float):
         beta = alpha / lam
+    elif not prior.is_homogeneous:
+        beta = held
     elif not isinstance(beta, float):
         # A fit that uses up the rows says nothing about the noise, but the held-out error still bounds it.
-        spare = problem.dof - used
-        variance = problem.rss(coef) / spare if spare >= 1 else curve.scores[best]
+        spare = problem.dof - problem.discounted_copies - used
+        variance = (
+            problem.rss(coef) / spare
+            if spare >= 1
+            else curve.scores[best] * source.summary.weight / source.summary.n
+        )
         beta = float(1 / max(variance, problem.y_rounding**2))
     alpha = alpha if isinstance(alpha, float) else lam * beta
     return Search("cv", alpha, beta, used + problem.flat, tuple(notes), partial(Curve, *curve))

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
+from bayesreg._util.errors import whole
+from bayesreg._util.threads import parallel_map, slices
 from bayesreg.data.copies import distinct_rows, fingerprints
 from bayesreg.data.inputs import dense_rows, require_same_index
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge
-from bayesreg.errors import whole
-from bayesreg.problem import Coordinates, Problem
-from bayesreg.solvers.solve import solve
-from bayesreg.threads import parallel_map, slices
+from bayesreg.priors.base import Prior
+from bayesreg.problem.standard_form import Coordinates, Problem
 
 _EXTENSIONS = 4
 
@@ -90,11 +90,14 @@ def fold_summaries(rows: Rows, folds: Any) -> list[Summary]:
 
 
 def k_fold(
-    folds: list[Summary], standard_form: Callable[[Summary], tuple[Problem, Coordinates]], q: float
+    folds: list[Summary],
+    standard_form: Callable[[Summary], tuple[Problem, Coordinates]],
+    prior: Prior,
+    beta: float,
 ) -> Callable[[Array], Curve]:
     """Each training set is standardised on its own, and has the same prior, so the same λ."""
     shares = np.array([fold.weight for fold in folds]) / sum(fold.weight for fold in folds)
-    light = len(folds[0].x_mean) < 50 and q in (1, 2)
+    light = len(folds[0].x_mean) < 50 and prior.update_flops < 1e4
 
     # Ten folds are worth keeping for a second grid; one for each row could fill the memory.
     @lru_cache(maxsize=10)
@@ -107,7 +110,7 @@ def k_fold(
 
     def held_out_error(lams: Array, k: int) -> Array:
         (problem, coordinates), test = training(k), folds[k]
-        coef = coordinates.coefficients(solve(problem, q, lams).coef)
+        coef = coordinates.coefficients(prior.solve(problem, lams, beta).coef)
         bias = test.y_mean - coordinates.y_mean - coef @ (test.x_mean - coordinates.x_mean)
         return test.centred.rss(coef) / test.weight + bias**2
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayesreg.arrays import EPS, Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import EPS, Array
+from bayesreg._util.compiled import jit
 from bayesreg.data.summary import Factor
 
 

@@ -3,8 +3,8 @@
 `columns` is Aᵀ, so that each column is contiguous.
 """
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.solvers.prox import power, prox
 

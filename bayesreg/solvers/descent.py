@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 from bayesreg.linalg.blas import cholesky, cholesky_solve, products
 from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.solvers.coordinate import objective, sweep

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 from bayesreg.linalg.blas import cholesky, cholesky_solve
 from bayesreg.linalg.vectors import add_rows, add_scaled, dot
 from bayesreg.solvers.descent import Setting, support_products

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import EPS, Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import EPS, Array
+from bayesreg._util.compiled import jit
 from bayesreg.linalg.vectors import add_rows, dot, rotate
 
 _BASE, _SLOPE, _NORM, _COST, _BLOCKED, _SCRATCH = range(6)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 from bayesreg.data.summary import Factor
 from bayesreg.solvers.homotopy import homotopy
 

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 from bayesreg.data.summary import Factor
 from bayesreg.linalg.vectors import dot
 from bayesreg.solvers.descent import Setting, descend, settle
@@ -20,7 +20,7 @@ _ALL_WALKS_UP_TO = 100
 _ROUGH = 1e-6
 
 
-def entry_pull(q: float, weight: float, squares: Array) -> Array:
+def entry_correlation(q: float, weight: float, squares: Array) -> Array:
     """The correlation above which a coefficient at zero does better to jump."""
     return (2 - q) / (2 - 2 * q) * (2 * weight * (1 - q)) ** (1 / (2 - q)) * squares ** ((1 - q) / (2 - q))
 
@@ -70,7 +70,7 @@ def nonconvex(factor: Factor, q: float, lams: Array) -> tuple[Array, Array]:
     design, squares = np.ascontiguousarray(factor.design), factor.squares
     p, columns = len(squares), np.ascontiguousarray(factor.design.T)
     gram = np.empty((0, 0)) if factor.gram is None else factor.gram
-    entry = entry_pull(q, lams[0] / 2, np.where(squares > 0, squares, 1.0))
+    entry = entry_correlation(q, lams[0] / 2, np.where(squares > 0, squares, 1.0))
     relative = (lams / lams[0]) ** (1 / (2 - q))
     if p <= _ALL_SUPPORTS_UP_TO:
         starts = np.broadcast_to(_least_squares_on_each_support(factor), (len(lams), 2**p, p))

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 
 
 @jit

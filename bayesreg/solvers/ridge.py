@@ -2,9 +2,9 @@
 
 from scipy.linalg import lapack
 
-from bayesreg.arrays import Array
+from bayesreg._util.arrays import Array
 from bayesreg.linalg.factors import stable_cholesky
-from bayesreg.problem import Problem
+from bayesreg.problem.standard_form import Problem
 
 
 def ridge(problem: Problem, lams: Array) -> Array:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bayesreg.arrays import Array
-from bayesreg.compiled import jit
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
 from bayesreg.data.summary import Factor
 from bayesreg.linalg.vectors import dot
-from bayesreg.problem import Problem
+from bayesreg.problem.standard_form import Problem
 from bayesreg.solvers.certificate import duality_gaps
 from bayesreg.solvers.coordinate import sweep
 from bayesreg.solvers.lasso import lasso

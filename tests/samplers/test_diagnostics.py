@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from bayesreg.samplers import diagnostics
-from bayesreg.samplers.diagnostics import convergence_figures
+from bayesreg.samplers.diagnostics import convergence_diagnostics
 
 
 def by_arviz(draws):
@@ -26,7 +26,7 @@ def test_the_figures_are_those_of_arviz(shape, memory):
     draws[0, :, 1] += 1
     draws[0, :, 2] *= 3
     draws[:, 1::2, 3] = draws[:, :-1:2, 3]
-    ours, theirs = convergence_figures(draws), by_arviz(draws)
+    ours, theirs = convergence_diagnostics(draws), by_arviz(draws)
     assert_allclose(ours[:, 0], theirs[:, 0], rtol=1e-9)
     # With an odd length, ArviZ counts the middle draws in its quantiles and we do not.
     if shape[1] % 2 == 0:
@@ -35,7 +35,7 @@ def test_the_figures_are_those_of_arviz(shape, memory):
 
 def test_very_slow_chains_are_close_to_arviz():
     draws = lfilter([1], [1, -0.998], np.random.default_rng(0).standard_normal((4, 30_000, 3)), axis=1)
-    assert_allclose(convergence_figures(draws), by_arviz(draws), rtol=0.05)
+    assert_allclose(convergence_diagnostics(draws), by_arviz(draws), rtol=0.05)
 
 
 def test_long_runs_go_to_compiled_code_a_column_at_a_time(monkeypatch):
@@ -43,5 +43,5 @@ def test_long_runs_go_to_compiled_code_a_column_at_a_time(monkeypatch):
     draws = np.random.default_rng(0).standard_normal((4, 100_000, 3))
     shapes, split = [], diagnostics._split
     monkeypatch.setattr(diagnostics, "_split", lambda part: shapes.append(part.shape) or split(part))
-    assert_allclose(convergence_figures(draws)[:, 0], 400_000, rtol=0.05)
+    assert_allclose(convergence_diagnostics(draws)[:, 0], 400_000, rtol=0.05)
     assert shapes == [(4, 100_000, 1)] * 3

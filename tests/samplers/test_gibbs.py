@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.samplers.mixing import draw_variance
+from bayesreg.priors.stable import draw_variance
 from problems import assert_mean, regression
 
 

@@ -110,7 +110,7 @@ def test_seeds(method):
 def test_auto_chooses_by_the_problem():
     def choice(X, y, q=1):
         model = br.Model(X, y, br.Lq(q))
-        return choose_method(model._standard[0], q, model._beliefs())
+        return choose_method(model._standard[0], model.prior, model._beliefs())
 
     X, y = regression()
     assert choice(X, y) == choice(*regression(10, 30), q=3) == "pymc"

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesreg as br
-from bayesreg.samplers.whitening import Whitening, density_and_gradient
+from bayesreg.samplers.nuts.whitening import Whitening, density_and_gradient
 from problems import regression
 
 
@@ -12,7 +12,7 @@ from problems import regression
 @pytest.mark.parametrize("q", [0.7, 1.0, 2.0, 3.0])
 def test_the_gradient_matches_finite_differences(q, alpha, beta, shape):
     model = br.Model(*regression(*shape), br.Lq(q, alpha), beta)
-    whitening = Whitening.of(model._standard[0], q, model._beliefs())
+    whitening = Whitening.of(model._standard[0], model.prior, model._beliefs())
     z = np.random.default_rng(0).standard_normal(whitening.size)
 
     def density(point):

@@ -11,8 +11,8 @@ from scipy import integrate, sparse, stats
 from scipy.optimize import minimize
 
 import bayesreg as br
+from bayesreg.approximate.tilted import tilted_moments
 from bayesreg.selection import ladder
-from bayesreg.selection.tilted import tilted_moments
 from problems import SEEDS, by_quadrature, degenerate, gaussian_evidence, regression, two_features
 
 # The independent answers put the prior on the columns as they are.

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from scipy.special import gammaln, logsumexp, softmax
 
 import bayesreg as br
+from bayesreg.approximate.gaussian import Peak
 from bayesreg.results.convergence import Diagnostics
 from bayesreg.selection import modes
-from bayesreg.selection.gaussian import Peak
 from problems import assert_mean
 
 
@@ -24,10 +24,10 @@ def mixed(q, effect, p=41, n=200):
     norms, seen = np.r_[1e4, np.ones(p - 1)], np.r_[8, effect, rng.normal(size=p - 2)]
     X, y = basis[:, :p] * norms, basis @ np.r_[seen, np.sqrt(n - p)]
     # The trapezoid rule in t, with norm·θ = 1e-9·sinh(t), resolves both the prior's cusp and the likelihood.
-    t, log_sds = np.linspace(-24.5, 24.5, 2451), np.arange(-16, 6, 0.1)
+    t, log_scales = np.linspace(-24.5, 24.5, 2451), np.arange(-16, 6, 0.1)
     fitted, log_width = 1e-9 * np.sinh(t), np.log(1e-9 * np.cosh(t) * 0.02)
-    scales = np.exp(log_sds - (gammaln(3 / q) - gammaln(1 / q)) / 2)[:, None]
-    evidence = np.full(len(log_sds), -(n - p) / 2 - (n - 1) / 2 * np.log(2 * np.pi))
+    scales = np.exp(log_scales - (gammaln(3 / q) - gammaln(1 / q)) / 2)[:, None]
+    evidence = np.full(len(log_scales), -(n - p) / 2 - (n - 1) / 2 * np.log(2 * np.pi))
     for j in range(p):
         spread = scales * norms[j]
         terms = np.log(q / 2 / spread) - gammaln(1 / q) - np.abs(fitted / spread) ** q
@@ -36,7 +36,7 @@ def mixed(q, effect, p=41, n=200):
         if j == 1:
             means = softmax(terms, axis=1) @ fitted
     default_sd = np.sqrt(y @ y / (norms @ norms))
-    joint = evidence - np.log(np.pi * np.cosh(log_sds - np.log(default_sd)))
+    joint = evidence - np.log(np.pi * np.cosh(log_scales - np.log(default_sd)))
     return SimpleNamespace(
         data=(X, y),
         model=br.Model(X, y, br.Lq(q), 1, standardize=False),
@@ -77,10 +77,10 @@ def test_nuts_starts_at_the_highest_peak_under_the_prior_in_use():
 
 def test_draws_that_leave_out_a_peak_are_noticed():
     both = [modes.Mode(Peak(0, 0)), modes.Mode(Peak(-9, 0, drop=1))]
-    log_sds = np.zeros((4, 1000, 2))
-    assert modes.missed_a_mode(both, log_sds, can_leap=True)
-    log_sds[:, ::4, 0] = -9
-    assert not modes.missed_a_mode(both, log_sds, can_leap=True)
+    log_scales = np.zeros((4, 1000, 2))
+    assert modes.missed_a_mode(both, log_scales, can_leap=True)
+    log_scales[:, ::4, 0] = -9
+    assert not modes.missed_a_mode(both, log_scales, can_leap=True)
 
 
 def test_a_problem_is_scanned_once_and_standardised_data_never(monkeypatch):

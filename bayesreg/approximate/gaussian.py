@@ -1,0 +1,203 @@
+"""The evidence under a Gaussian prior: its value, its maximum and its integral.
+
+`ratio` is the log of noise sd over prior sd, so ½·log λ, and `noise` is the log noise sd.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import jit
+from bayesreg.problem.beliefs import Beliefs, derivatives, log_density
+from bayesreg.problem.standard_form import Problem
+
+_REACH = 42.0
+_GRID_STEP = 0.4
+_NUDGE = 1e-4
+# Two maxima count as separate peaks if the log density dips this far between them.
+VALLEY = 3.0
+MAX_PEAKS = 4
+# A peak this far below the best holds no mass that matters.
+NEGLIGIBLE_DROP = 10.0
+
+
+class Diagonal(NamedTuple):
+    """The squared singular values and projections of a problem."""
+
+    squares: Array
+    energies: Array
+    residual: float
+    dof: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Diagonal":
+        spectrum = problem.spectrum
+        return cls(spectrum.values**2, spectrum.projections**2, float(spectrum.residual), float(problem.dof))
+
+
+class Peak(NamedTuple):
+    """The log sds at a maximum, and how far its log density lies below the highest.
+
+    `runaway` names the unknown that has no finite best value, if one has not.
+    """
+
+    prior: float
+    noise: float
+    runaway: str = ""
+    drop: float = 0.0
+
+    @property
+    def ratio(self) -> float:
+        return self.noise - self.prior
+
+
+@jit
+def marginal_terms(diagonal: Diagonal, ratio: float) -> tuple[float, float]:
+    """log det(I + AAᵀ/λ), and the penalised RSS at the ridge solution."""
+    inverse, log_det, product, rss = math.exp(-2.0 * ratio), 0.0, 1.0, diagonal.residual
+    for i in range(len(diagonal.squares)):
+        growth = 1.0 + diagonal.squares[i] * inverse
+        rss += diagonal.energies[i] / growth
+        product *= growth
+        if product > 1e100:
+            log_det, product = log_det + math.log(product), 1.0
+    return log_det + math.log(product), rss
+
+
+@jit
+def log_marginal(
+    beliefs: Beliefs, dof: float, log_det: float, rss: float, ratio: float, noise: float
+) -> float:
+    """Evidence times hyperprior, up to constants, with the coefficients integrated out."""
+    likelihood = -dof * noise - 0.5 * log_det - 0.5 * rss * math.exp(-2.0 * noise)
+    return likelihood + log_density(beliefs.prior, noise - ratio) + log_density(beliefs.noise, noise)
+
+
+@jit
+def best_noise(beliefs: Beliefs, dof: float, rss: float, ratio: float) -> float:
+    """The most probable log noise sd at this λ, given the penalised RSS."""
+    if not beliefs.noise.free:
+        return beliefs.noise.location
+    if not beliefs.prior.free:
+        return ratio + beliefs.prior.location
+    noise = 0.5 * math.log(rss / dof) if rss > 0.0 and dof > 0.0 else beliefs.noise.location
+    # Newton's method on a concave function.
+    for _ in range(300):
+        scaled = rss * math.exp(-2.0 * noise)
+        slope_a, bend_a = derivatives(beliefs.prior, noise - ratio)
+        slope_b, bend_b = derivatives(beliefs.noise, noise)
+        step = (scaled - dof + slope_a + slope_b) / (2.0 * scaled - bend_a - bend_b + 1e-300)
+        noise += min(max(step, -1.0), 1.0)
+        if not abs(step) > 1e-7:
+            break
+    return noise
+
+
+@jit
+def _profile(diagonal: Diagonal, beliefs: Beliefs, ratio: float) -> tuple[float, float]:
+    log_det, rss = marginal_terms(diagonal, ratio)
+    noise = best_noise(beliefs, diagonal.dof, rss, ratio)
+    return log_marginal(beliefs, diagonal.dof, log_det, rss, ratio, noise), noise
+
+
+@jit
+def _refined(diagonal: Diagonal, beliefs: Beliefs, best: float, width: float) -> float:
+    # Following the slope finds twice the digits that comparing values can: by bisection, then by Newton.
+    while width > 1e-7:
+        below, above = (
+            _profile(diagonal, beliefs, best - _NUDGE)[0],
+            _profile(diagonal, beliefs, best + _NUDGE)[0],
+        )
+        if width > 1e-3:
+            width /= 2
+            best += width if above > below else -width
+        else:
+            bend = 2 * _profile(diagonal, beliefs, best)[0] - above - below
+            if bend > 0.0:
+                best += min(max(_NUDGE * (above - below) / (2 * bend), -width), width)
+            width /= 100
+    return best
+
+
+@jit
+def _maxima(diagonal: Diagonal, beliefs: Beliefs) -> list[tuple[float, float, float, int]]:
+    """Each peak's height, ratio and noise, and −1 or 1 if the low or high end of the range is as good."""
+    low = high = beliefs.noise.location - beliefs.prior.location
+    for square in diagonal.squares:
+        low, high = min(low, 0.5 * math.log(square)), max(high, 0.5 * math.log(square))
+    ends = low - _REACH, high + _REACH
+    peaks: list = [(0.0, 0.0, 0.0, 0)][:0]  # Empty, in a form that tells Numba its type.
+    ratio, climbing = ends[0], True
+    best, width, extreme = ratio, _GRID_STEP, -np.inf
+    while ratio < ends[1] or climbing:
+        # Away from every singular value the evidence has no fine detail, so the steps grow.
+        step = max(_GRID_STEP, 0.2 * (low - ratio), 0.2 * (ratio - high))
+        value = _profile(diagonal, beliefs, ratio)[0] if ratio < ends[1] else -np.inf
+        if (value > extreme) == climbing:
+            best, width, extreme = ratio, 1.25 * step, value
+        elif ratio >= ends[1] or abs(value - extreme) > VALLEY + 1e-12 * abs(extreme):
+            if climbing:
+                best = _refined(diagonal, beliefs, best, width)
+                height, noise = _profile(diagonal, beliefs, best)
+                level = height - 1e-7 - 1e-13 * abs(height)
+                last = ratio >= ends[1] and (
+                    best > ends[1] or _profile(diagonal, beliefs, ends[1])[0] > level
+                )
+                first = len(peaks) == 0 and (
+                    best < ends[0] or _profile(diagonal, beliefs, ends[0])[0] > level
+                )
+                peaks.append((height, best, noise, 1 if last else -first))
+            best, width, extreme, climbing = ratio, 1.25 * step, value, not climbing
+        ratio += step
+    return peaks
+
+
+def gaussian_peaks(problem: Problem, beliefs: Beliefs, *, however_low: bool = False) -> list[Peak]:
+    """The maxima of evidence times hyperprior over the free log sds, the global one first.
+
+    Columns in very different units give one for each scale at which some of them matter. Another prior or
+    hyperprior can favour a far peak by about its distance, so those within that reach are kept too.
+    """
+    if not (beliefs.prior.free or beliefs.noise.free):
+        return [Peak(beliefs.prior.location, beliefs.noise.location)]
+    maxima = sorted(_maxima(Diagonal.of(problem), beliefs), reverse=True)
+    top, centre, _, _ = maxima[0]
+    peaks: list[Peak] = []
+    for height, ratio, noise, end in maxima[:MAX_PEAKS]:
+        if however_low or not peaks or (not end and top - height < NEGLIGIBLE_DROP + abs(ratio - centre)):
+            runaway = "alpha" if end > 0 and beliefs.prior.free else "beta" if end else ""
+            peaks.append(Peak(noise - ratio, noise, runaway, top - height))
+    return peaks
+
+
+def _stretched_rule(step: float) -> tuple[Array, Array]:
+    """Trapezoid nodes and log weights that spread out from zero, so a peak of any width is resolved."""
+    t = np.arange(-round(15 / step), round(15 / step) + 1) * step
+    return 4e-5 * np.sinh(t), np.log(4e-5 * step * np.cosh(t))
+
+
+@jit
+def _log_integrand(diagonal: Diagonal, beliefs: Beliefs, ratios: Array, offsets: Array) -> Array:
+    values = np.empty((len(ratios), len(offsets)))
+    for i, ratio in enumerate(ratios):
+        log_det, rss = marginal_terms(diagonal, ratio)
+        noise = best_noise(beliefs, diagonal.dof, rss, ratio)
+        for j, offset in enumerate(offsets):
+            values[i, j] = log_marginal(beliefs, diagonal.dof, log_det, rss, ratio, noise + offset)
+    return values
+
+
+def gaussian_log_evidence(problem: Problem, beliefs: Beliefs) -> float:
+    """In closed form, and by quadrature over whichever of the two sds is free."""
+    (peak, *rivals), free = gaussian_peaks(problem, beliefs), beliefs.prior.free + beliefs.noise.free
+    single = np.zeros(1), np.zeros(1)
+    ratios, ratio_weights = _stretched_rule(0.002 if rivals else 0.02) if free else single
+    offsets, offset_weights = _stretched_rule(0.15) if free == 2 else single
+    terms = _log_integrand(Diagonal.of(problem), beliefs, peak.ratio + ratios, offsets)
+    terms += ratio_weights[:, None] + offset_weights
+    constant = (
+        beliefs.prior.log_normaliser + beliefs.noise.log_normaliser - problem.dof / 2 * math.log(2 * math.pi)
+    )
+    return float(terms.max() + np.log(np.exp(terms - terms.max()).sum()) + constant)

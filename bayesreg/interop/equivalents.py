@@ -1,0 +1,105 @@
+"""The same penalty in other libraries, and the way back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg._util.errors import positive
+from bayesreg._util.text import Report, Reportable, listing
+from bayesreg.priors.lq import Lq, prior_of
+
+
+class _Rule(NamedTuple):
+    """The setting is λ times `per_lam(n, sd of y)`."""
+
+    q: float
+    usage: str
+    per_lam: Callable[[float, float], float]
+
+
+_RULES = {
+    "sklearn.Ridge": _Rule(2, "Ridge(alpha={})", lambda n, sd: 1),
+    "sklearn.Lasso": _Rule(1, "Lasso(alpha={})", lambda n, sd: 1 / (2 * n)),
+    "glmnet.ridge": _Rule(2, "glmnet(alpha=0, lambda={})", lambda n, sd: sd / n),
+    "glmnet.lasso": _Rule(1, "glmnet(alpha=1, lambda={})", lambda n, sd: 1 / (2 * n)),
+    "torch.weight_decay": _Rule(
+        2, "SGD or Adam(weight_decay={}), MSELoss, bias not decayed", lambda n, sd: 2 / n
+    ),
+    "torch.l1": _Rule(1, "MSELoss + {} * weight.abs().sum()", lambda n, sd: 1 / n),
+    "keras.L2": _Rule(2, "kernel_regularizer=L2(l2={}), loss='mse'", lambda n, sd: 1 / n),
+    "keras.L1": _Rule(1, "kernel_regularizer=L1(l1={}), loss='mse'", lambda n, sd: 1 / n),
+}
+
+
+class NoEquivalent(ValueError, KeyError):
+    """A conversion that does not exist."""
+
+    def __str__(self) -> str:
+        return self.args[0]
+
+
+def _rule(name: str) -> _Rule:
+    if "adamw" in str(name).lower():
+        raise NoEquivalent("AdamW has no equivalent prior: its decay is not the gradient of any penalty")
+    if name not in _RULES:
+        raise NoEquivalent(f"there is no conversion for {name!r}; there are {listing(list(_RULES))}")
+    return _RULES[name]
+
+
+class Equivalents(Reportable, Mapping[str, float]):
+    """Each library's setting that gives the same MAP, by a name such as ``"sklearn.Lasso"``."""
+
+    def __init__(
+        self, prior: Lq, lam: float, n: float, y_sd: float, intercept: bool, standardize: bool
+    ) -> None:
+        if prior.q not in (1, 2):
+            raise NoEquivalent(f"these libraries have no penalty with q = {prior.q:g}, only q = 1 and q = 2")
+        factors = set(np.ravel(prior.factors))
+        if np.any(prior.mean) or len(factors) > 1:
+            raise NoEquivalent(
+                "a prior with a mean, or with unequal factors, has no equivalent single setting"
+            )
+        self._q, self._lam = prior.q, lam * float(factors.pop())
+        self._intercept, self._standardize = intercept, standardize
+        self._values = {
+            name: self._lam * rule.per_lam(n, y_sd) for name, rule in _RULES.items() if rule.q == prior.q
+        }
+
+    def __getitem__(self, name: str) -> float:
+        if _rule(name).q != self._q:
+            raise NoEquivalent(
+                f"{name} is a penalty with q = {_rule(name).q}, and this prior has q = {self._q:g}"
+            )
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def _report(self) -> Report:
+        lines = [f"{name}: {_RULES[name].usage.format(f'{value:.6g}')}" for name, value in self.items()]
+        if self._standardize:
+            scaler = "StandardScaler" if self._intercept else "StandardScaler(with_mean=False)"
+            lines.append(f"First divide each column by its population sd, as {scaler} and glmnet do.")
+        else:
+            lines.append("On the columns as they are: give glmnet standardize=FALSE.")
+        if not self._intercept:
+            lines.append("Without an intercept: fit_intercept=False, intercept=FALSE, or no bias.")
+        return Report(f"The same MAP elsewhere, for lam = {self._lam:.6g}", lines)
+
+
+def from_equivalent(name: str, value: float, *, n: float, beta: float, y_sd: float | None = None) -> Lq:
+    """The prior whose MAP, with noise precision ``beta`` on ``n`` rows, is that of another library's setting.
+
+    ``name`` is a key of :meth:`Model.equivalents`. ``"glmnet.ridge"`` also needs the population sd of y.
+    """
+    rule = _rule(name)
+    if name == "glmnet.ridge" and y_sd is None:
+        raise ValueError("glmnet scales its ridge penalty by the population sd of y: pass y_sd")
+    lam = positive("value", value, or_zero=True) / rule.per_lam(positive("n", n), positive("y_sd", y_sd or 1))
+    return prior_of(rule.q, lam * positive("beta", beta))

@@ -1,0 +1,178 @@
+"""The model as one would write it in PyMC by hand, for users to extend."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+
+from bayesreg._util.arrays import Array
+from bayesreg.data.inputs import is_sparse
+from bayesreg.data.rows import Rows
+from bayesreg.data.summary import Summary
+from bayesreg.priors.base import Prior
+from bayesreg.problem.beliefs import Belief, Beliefs, Gamma, Precision, Strength
+
+
+def _precision(name: str, given: Precision, sd_name: str, belief: Belief, strength: Strength) -> Any:
+    """α or β. If unknown it is itself the free variable, so that PyMC can take it from our draws."""
+    if isinstance(given, Gamma):
+        return pm.Gamma(name, alpha=given.shape, beta=given.rate)
+    if given is not None or not belief.free:
+        return given or 0.0
+
+    power = strength.power
+
+    # The sd is half-Cauchy with median s, and precision = median·(s/sd)^power.
+    def dist(median: Any, size: Any) -> Any:
+        return median * pm.HalfCauchy.dist(1.0, size=size) ** -power
+
+    def logp(value: Any, median: Any) -> Any:
+        log_sd = pt.log(median / value) / power
+        density = math.log(2 / (math.pi * power)) - pt.log(value) + log_sd - pt.softplus(2 * log_sd)
+        return pt.where(value > 0, density, -np.inf)
+
+    def start(_: Any, size: Any, median: Any) -> Any:
+        return median
+
+    median = np.float64(strength.alpha(belief.location))
+    precision = pm.CustomDist(
+        name, median, dist=dist, logp=logp, support_point=start, default_transform=transforms.log
+    )
+    pm.Deterministic(sd_name, math.exp(belief.location) * (median / precision) ** (1 / power))
+    return precision
+
+
+class _ToLevel(transforms.Transform):
+    """From the intercept to the fit at the mean row. That is independent of coef, so NUTS meets no ridge."""
+
+    name = "level"
+    ndim_supp = 0
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value + inputs[-1]
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return value - inputs[-1]
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros_like(value)
+
+
+def _intercept(coef: Any, x_mean: Array, y_mean: float) -> Any:
+    """Flat. Its one parameter, x_mean·coef, serves only the transform and the starting point."""
+
+    def logp(value: Any, shift: Any) -> Any:
+        return pt.zeros_like(value)
+
+    def random(shift: Array, rng: np.random.Generator, size: Any) -> Array:
+        raise ValueError(
+            "the intercept's prior is flat, so it has no draws: fix it with pm.do, or leave it and y out of "
+            "var_names. To keep its posterior draws after pm.do on coef, pass make_interventions_shared=False"
+        )
+
+    def start(_: Any, size: Any, shift: Any) -> Any:
+        return y_mean - shift
+
+    shift = pt.dot(x_mean, coef)
+    intercept = pm.CustomDist(
+        "intercept", shift, logp=logp, random=random, support_point=start, default_transform=_ToLevel()
+    )
+    pm.Deterministic("level", intercept + shift)
+    return intercept
+
+
+def _coefficients(prior: Prior, alpha: Any, scales: Array) -> Any:
+    widths = prior.placement.widths / scales
+    mean, flat = np.broadcast_to(prior.mean, scales.shape), np.isinf(widths)
+    if flat.all():
+        return pm.Flat("coef", dims="feature")
+    scale = np.where(flat, 1, widths) * (alpha / math.exp(prior.strength.log_unit)) ** (
+        -1 / prior.strength.power
+    )
+    if not flat.any() and (variable := prior.pymc_variable("coef", mean, scale, "feature")) is not None:
+        return variable
+
+    def logp(value: Any, mean: Any, scale: Any) -> Any:
+        return pt.where(
+            flat, 0, prior.log_normaliser - pt.log(scale) - prior.pymc_penalty((value - mean) / scale)
+        )
+
+    def random(mean: Array, scale: Array, rng: np.random.Generator, size: Any) -> Array:
+        if flat.any():
+            raise ValueError("a flat prior has no draws")
+        return mean + scale * prior.standard_draws(rng, tuple(size) if size else flat.shape)
+
+    # The gradient may be undefined at the mean, so sampling must not start there.
+    def start(_: Any, size: Any, mean: Any, scale: Any) -> Any:
+        return mean + scale / 2
+
+    return pm.CustomDist("coef", mean, scale, logp=logp, random=random, support_point=start, dims="feature")
+
+
+def _summary_likelihood(data: Summary, coef: Any, intercept: Any, beta: Any) -> None:
+    factor = data.centred
+    rss = ((factor.target - pt.dot(np.asarray(factor.design), coef)) ** 2).sum() + factor.residual
+    rss += data.weight * (data.y_mean - intercept - pt.dot(data.x_mean, coef)) ** 2
+    pm.Potential("likelihood", (data.n * pt.log(beta / (2 * np.pi)) + data.log_weights - beta * rss) / 2)
+
+
+def _observe(model: pm.Model, data: Rows, coef: Any, intercept: Any, beta: Any) -> None:
+    """y ~ Normal(intercept + X·coef, 1/(β·weight)), for the rows that are observations."""
+    used = np.flatnonzero(data.total_weights)
+    data = data if len(used) == len(data) else data[used]
+    model.add_coord("row", used)
+    if is_sparse(data.X):
+        from pytensor.sparse import as_sparse_variable, structured_dot
+        from scipy.sparse import csr_matrix
+
+        fit = structured_dot(as_sparse_variable(csr_matrix(data.X, dtype=float)), coef[:, None])[:, 0]
+    else:
+        fit = pm.Data("X", data.X.astype(float), dims=("row", "feature")) @ coef
+    precision = beta if data.weights is None else beta * pm.Data("weights", data.weights, dims="row")
+    mu, sigma = intercept + fit, precision**-0.5
+    if data.counts is None:
+        pm.Normal("y", mu=mu, sigma=sigma, observed=data.y, dims="row")
+        return
+
+    # A row's density is that of all its copies, and a draw is one more copy.
+    def dist(mu: Any, sigma: Any, counts: Any, size: Any) -> Any:
+        return pm.Normal.dist(mu, sigma, size=size)
+
+    def logp(value: Any, mu: Any, sigma: Any, counts: Any) -> Any:
+        return counts * pm.logp(pm.Normal.dist(mu, sigma), value)
+
+    counts = pm.Data("counts", data.counts, dims="row")
+    pm.CustomDist("y", mu, sigma, counts, dist=dist, logp=logp, observed=data.y, dims="row")
+
+
+def _mean_row(data: Rows | Summary) -> tuple[Array, float]:
+    if isinstance(data, Summary):
+        return data.x_mean, data.y_mean
+    shares = data.total_weights / data.total_weights.sum()
+    return shares @ data.X, float(shares @ data.y)
+
+
+def plain_model(
+    data: Rows | Summary,
+    names: tuple[str, ...],
+    prior: Prior,
+    beta: Precision,
+    beliefs: Beliefs,
+    scales: Array,
+    intercept: bool,
+) -> pm.Model:
+    """With the rows, the likelihood is an observed `y`. With only their summary, it is a potential."""
+    with pm.Model(coords={"feature": list(names)}, model=None) as model:
+        coef = _coefficients(
+            prior, _precision("alpha", prior.alpha, "prior_sd", beliefs.prior, prior.strength), scales
+        )
+        precision = _precision("beta", beta, "noise_sd", beliefs.noise, Strength())
+        offset = _intercept(coef, *_mean_row(data)) if intercept else 0.0
+        if isinstance(data, Summary):
+            _summary_likelihood(data, coef, offset, precision)
+        else:
+            _observe(model, data, coef, offset, precision)
+    return model

@@ -1,0 +1,161 @@
+"""The PyMC model that NUTS samples, and two ways of handing it to nutpie.
+
+Compiling the model takes seconds and cannot be cached. So it runs through Python until the process has
+done enough sampling to repay that. Both ways end in the same machine code, and give the same draws.
+"""
+
+import ctypes
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numba
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from nutpie.compiled_pyfunc import from_pyfunc
+from nutpie.sample import CompiledModel
+from pytensor.gradient import grad_undefined
+from pytensor.graph import Apply, FunctionGraph, Op, Variable, clone_replace, rewrite_graph
+from pytensor.link.numba.dispatch import numba_funcify
+from pytensor.link.utils import fgraph_to_python
+
+from bayesreg._util.arrays import Array
+from bayesreg._util.compiled import announce_wait, by_address
+from bayesreg._util.interrupts import interruptible
+from bayesreg.priors.kernel import Kernel
+from bayesreg.samplers.nuts.whitening import Whitening, density_and_gradient
+
+# Some seventeen small default runs, which lose a fraction of the time that compiling takes.
+_STEPS_BEFORE_COMPILING = 500_000
+# With this many variables a step takes twice as long, and the compiled model's parallel chains save more.
+_SIZE_OF_DOUBLE_STEP = 50
+_steps_by_size: Counter[int] = Counter()
+_DATA = ("vectors", "basis", "sds", "totals")
+_building = threading.Lock()
+
+
+class _Density(Op):
+    """The log posterior and its gradient in one compiled step.
+
+    As a graph of tensor operations, the same density takes several times as long to compile and to run.
+    """
+
+    __props__ = ("kernel",)
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def make_node(self, *inputs: Variable) -> Apply:
+        return Apply(self, list(inputs), [pt.dscalar(), inputs[0].type()])
+
+    def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Any]]) -> None:
+        for output, value in zip(
+            outputs, density_and_gradient(inputs[0], self.kernel, *inputs[1:]), strict=True
+        ):
+            output[0] = np.asarray(value)
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        return [
+            cotangents[0] * outputs[1],
+            *(grad_undefined(self, i, inputs[i]) for i in range(1, len(inputs))),
+        ]
+
+    L_op = pullback  # Its name in PyTensor 2.
+
+
+@numba_funcify.register(_Density)
+def _density_for_numba(op: _Density, **_: object) -> Callable[..., tuple[Array, Array]]:
+    vector, matrix = numba.float64[::1], numba.float64[:, ::1]
+    kernel = op.kernel
+    same_code = by_address(
+        density_and_gradient, (vector, numba.typeof(kernel), matrix, matrix, matrix, vector)
+    )
+
+    @numba.njit
+    def density(z: Array, vectors: Array, basis: Array, sds: Array, totals: Array) -> tuple[Array, Array]:
+        value, gradient = same_code((z, kernel, vectors, basis, sds, totals))
+        return np.array(value), gradient
+
+    return density
+
+
+def _model(size: int, kernel: Kernel) -> pm.Model:
+    """All else is data, so any problem with as many variables has this model."""
+    shapes = dict(zip(_DATA, [(3, size), (size, size), (2, 8), (2,)], strict=True))
+    with pm.Model(model=None) as model:
+        data = [pm.Data(name, np.ones(shape)) for name, shape in shapes.items()]
+        pm.Potential("posterior", _Density(kernel)(pm.Flat("z", shape=size), *data)[0])
+    return model
+
+
+def _starting_point(size: int, seed: int) -> Array:
+    return np.random.default_rng(seed).uniform(-1, 1, size)
+
+
+@lru_cache(maxsize=32)
+def _compiled(size: int, kernel: Kernel) -> CompiledModel:
+    announce_wait("compiling the PyMC model, which repays a few seconds in this much sampling")
+    with interruptible(), pytensor.config.change_flags(floatX="float64"):
+        compiled = nutpie.compile_pymc_model(_model(size, kernel), backend="numba")
+    return replace(compiled, initial_point_func=partial(_starting_point, size))
+
+
+@lru_cache(maxsize=32)
+def _logp_and_gradient(size: int, kernel: Kernel) -> Callable[..., tuple[float, Array]]:
+    """The model's graph as a Python function of z and the data. Simplified, it has only `_Density` left."""
+    with pytensor.config.change_flags(floatX="float64"):
+        model = _model(size, kernel)
+        logp = model.logp()
+        variables = [*model.value_vars, *(model[name] for name in _DATA)]
+        inputs = [variable.type() for variable in variables]
+        outputs = clone_replace(
+            [logp, pt.grad(logp, variables[0])], dict(zip(variables, inputs, strict=True))
+        )
+        graph = FunctionGraph(inputs, outputs)
+        rewrite_graph(graph, include=["ShapeOpt", "canonicalize", "specialize"])
+
+    def density(z: Array, *data: Array) -> tuple[float, Array]:
+        return density_and_gradient(z, kernel, *data)
+
+    return fgraph_to_python(graph, lambda op, **_: {_Density(kernel): density}[op])
+
+
+def uncompiled(whitening: Whitening) -> CompiledModel:
+    with _building:
+        logp_and_gradient = _logp_and_gradient(whitening.size, whitening.kernel)
+    data = [getattr(whitening, name) for name in _DATA]
+
+    def start_chain() -> Callable[[Array], tuple[float, Array]]:
+        # Python would make and destroy a state for nutpie's thread at every step, which costs far more than
+        # the step. This reference keeps the state, of a few kilobytes, until the process ends.
+        ctypes.pythonapi.PyGILState_Ensure()
+        return lambda z: logp_and_gradient(z, *data)
+
+    return from_pyfunc(
+        whitening.size,
+        make_logp_fn=start_chain,
+        make_expand_fn=lambda *_: lambda z: {"z": z},
+        expanded_dtypes=[np.dtype(float)],
+        expanded_shapes=[(whitening.size,)],
+        expanded_names=["z"],
+        make_initial_point_fn=partial(_starting_point, whitening.size),
+    )
+
+
+def compiled(whitening: Whitening) -> CompiledModel:
+    with _building:
+        return _compiled(whitening.size, whitening.kernel).with_data(
+            **{name: getattr(whitening, name) for name in _DATA}
+        )
+
+
+def repays_compiling(size: int, steps: int) -> bool:
+    """Count the leapfrog steps of a run that is about to start, with those that came before it."""
+    _steps_by_size[size] += steps
+    return _steps_by_size[size] * (1 + size / _SIZE_OF_DOUBLE_STEP) > _STEPS_BEFORE_COMPILING

@@ -1,0 +1,101 @@
+"""NUTS by PyMC and nutpie, on the summary and in whitened coordinates."""
+
+from typing import Any
+
+import numpy as np
+import nutpie
+import pyarrow
+
+from bayesreg._util.arrays import Array
+from bayesreg._util.limits import require_fits
+from bayesreg._util.threads import serial_blas, worker_count
+from bayesreg.priors.base import Prior
+from bayesreg.priors.lq import Gaussian
+from bayesreg.problem.beliefs import Beliefs
+from bayesreg.problem.standard_form import Problem
+from bayesreg.samplers.draws import Draws
+from bayesreg.samplers.nuts import pymc_model
+from bayesreg.samplers.nuts.whitening import Whitening
+
+_STATS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "depth": "tree_depth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
+# A run that diverges is repeated with shorter steps.
+_ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
+_TYPICAL_STEPS_PER_DRAW = 5
+
+
+class Nuts:
+    extends = False
+
+    @serial_blas
+    def __init__(
+        self, problem: Problem, prior: Prior, beliefs: Beliefs, chains: int, rng: np.random.Generator
+    ):
+        require_fits("The whitening matrix for NUTS", (problem.p, problem.p), "Use method='gibbs'")
+        self._chains, self._rng, self._p = chains, rng, problem.p
+        if problem.p == 0:
+            # Everything is integrated out, and NUTS needs a variable: give it one that touches nothing.
+            problem, prior = (
+                Problem(np.zeros((1, 1)), np.zeros(1), problem.total, None, problem.dof),
+                Gaussian(),
+            )
+        self._whitening = Whitening.of(problem, prior, beliefs)
+        self._tune = (
+            500
+            if not (prior.is_convex and prior.is_scale_mixture) or problem.wide
+            else 200
+            if self._whitening.size > problem.p
+            else 100
+        )
+        self._rates = list(_ACCEPTANCE_RATES)
+        self.work = 5e5 + 400.0 * problem.p**2
+
+    @serial_blas
+    def run(self, draws: int, progress: bool | None) -> Draws:
+        steps = _TYPICAL_STEPS_PER_DRAW * self._chains * (self._tune + draws)
+        if pymc_model.repays_compiling(self._whitening.size, steps):
+            model, cores = pymc_model.compiled(self._whitening), min(self._chains, worker_count())
+        else:
+            # Chains that run through Python would only queue for its lock.
+            model, cores = pymc_model.uncompiled(self._whitening), 1
+        # Left to wait by itself, nutpie answers Ctrl-C with part of a trace.
+        running = nutpie.sample(
+            model,
+            draws=draws,
+            tune=self._tune,
+            chains=self._chains,
+            cores=cores,
+            seed=int(self._rng.integers(1, 2**63)),
+            target_accept=self._rates[0],
+            maxdepth=10,
+            progress_bar=progress is not False,
+            return_raw_trace=True,
+            blocking=False,
+        )
+        try:
+            values, stats = running.wait().get_arrow_trace()
+        except KeyboardInterrupt:
+            running.cancel()
+            raise
+        named = {ours: _last(stats, theirs, draws) for theirs, ours in _STATS.items()}
+        if named["diverging"].any() and len(self._rates) > 1:
+            del self._rates[0]
+            return self.run(draws, progress)
+        coef, log_scales = self._whitening.restore(
+            _last(values, "z", draws).reshape(self._chains * draws, -1)
+        )
+        shape = self._chains, draws
+        return Draws(coef[:, : self._p].reshape(*shape, self._p), log_scales.reshape(*shape, 2), named)
+
+
+def _last(batches: list[Any], name: str, draws: int) -> Array:
+    """The draws after tuning, from nutpie's Arrow table for each chain."""
+    columns = [pyarrow.array(batch.column(name))[-draws:] for batch in batches]
+    flat = [column.flatten() if hasattr(column, "flatten") else column for column in columns]
+    return np.array([column.to_numpy(zero_copy_only=False) for column in flat])

@@ -1,0 +1,5 @@
+"""One member of each family of priors. Tests that hold for every family run over this list."""
+
+import bayesreg as br
+
+FAMILIES = [br.Gaussian(), br.Laplace(), br.Lq(0.7), br.Lq(3)]
