@@ -326,7 +326,7 @@ class Model(Reportable):
             for i, (belief, given) in enumerate(zip(beliefs, (self.alpha, self.beta), strict=True))
         )
         notes = self._data_notes + perfect_fit_notes(problem, self.beta)
-        extras = method, notes, self.beta, run.stats, run.figures, self._source, self._unit_variance
+        extras = method, notes, self.beta, run.stats, run.convergence, self._source, self._unit_variance
         posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
         if not posterior.diagnostics.converged:
             unknown = [name for name, belief in zip(("alpha", "beta"), beliefs, strict=True) if belief.free]

@@ -62,6 +62,8 @@ class Prior(ABC):
     standardized: bool
 
     family: ClassVar[str]
+    #: The shape that the command takes for the family's bare name.
+    default_shape: ClassVar[dict[str, float]] = {}
 
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):

@@ -22,16 +22,24 @@ _NUTS_MAX_P = 200
 
 
 class Run(NamedTuple):
-    """Draws in the user's units, with α and β in `precisions`.
+    """Draws in the user's units, with α and β in `precisions`, and the rest as in `Draws`.
 
-    `figures` has a row for each coefficient, the intercept, α and β.
+    `convergence` has a row of bulk ESS, tail ESS and R-hat for each coefficient, the intercept, α, β and each
+    of the `scalars`.
     """
 
     coef: Array
     intercept: Array
     precisions: Array
     stats: dict[str, Array]
-    figures: Array
+    scalars: dict[str, Array]
+    estimates: dict[str, Array]
+    convergence: Array
+
+
+def passes(convergence: Array) -> bool:
+    """The test of convergence, on rows of bulk ESS, tail ESS and R-hat."""
+    return bool(convergence[:, 0].min() >= MIN_ESS and convergence[:, 2].max() <= MAX_R_HAT)
 
 
 def fastest_method(prior: Prior) -> str:
@@ -71,18 +79,25 @@ def _complete(
     draws: Draws, prior: Prior, coordinates: Coordinates, rng: np.random.Generator, earlier: Run | None
 ) -> Run:
     coef, intercept = coordinates.draws(draws.coef, np.exp(draws.log_scales[..., 1]), rng)
-    arrays = [
-        coef,
-        intercept,
-        np.dstack(
-            [prior.strength.alpha(draws.log_scales[..., 0]), Strength().alpha(draws.log_scales[..., 1])]
-        ),
-    ]
+    precisions = np.dstack(
+        [prior.strength.alpha(draws.log_scales[..., 0]), Strength().alpha(draws.log_scales[..., 1])]
+    )
+    scalars = dict(draws.scalars)
+    # A coefficient with a flat prior is in the model for certain.
+    estimates = {name: np.ones(coef.shape[-1]) for name in draws.estimates}
+    for name, values in draws.estimates.items():
+        estimates[name][coordinates.penalised] = values
     if earlier is not None:
-        arrays = [np.concatenate(pair, axis=1) for pair in zip(earlier[:3], arrays, strict=True)]
-    coef, intercept, precisions = arrays
-    figures = convergence_diagnostics(coef, np.dstack([intercept, precisions]))
-    return Run(coef, intercept, precisions, draws.stats, figures)
+        share = coef.shape[1] / (coef.shape[1] + earlier.coef.shape[1])
+        estimates = {
+            name: share * new + (1 - share) * earlier.estimates[name] for name, new in estimates.items()
+        }
+        scalars = {name: np.hstack([earlier.scalars[name], new]) for name, new in scalars.items()}
+        coef = np.hstack([earlier.coef, coef])
+        intercept = np.hstack([earlier.intercept, intercept])
+        precisions = np.hstack([earlier.precisions, precisions])
+    convergence = convergence_diagnostics(coef, np.dstack([intercept, precisions, *scalars.values()]))
+    return Run(coef, intercept, precisions, draws.stats, scalars, estimates, convergence)
 
 
 @serial_blas
@@ -109,7 +124,7 @@ def run_sampler(
     run = _complete(latest, prior, coordinates, rng, None)
     most = min(_MOST_DRAWS, max_numbers() / (chains * p), _MOST_FLOPS / (chains * sampler.work))
     while draws is None and 2 * length <= most:
-        if run.figures[:, 0].min() >= MIN_ESS and run.figures[:, 2].max() <= MAX_R_HAT:
+        if passes(run.convergence):
             break
         latest = sampler.run(length if sampler.extends else 2 * length, progress)
         run, length = _complete(latest, prior, coordinates, rng, run if sampler.extends else None), 2 * length
