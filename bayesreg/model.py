@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,14 +22,13 @@ from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Beliefs, Precision, checked_precision, describe
 from bayesreg.problem.standard_form import Coordinates, Problem, column_scales, standard_form
 from bayesreg.results.comparison import Comparison
+from bayesreg.results.evidence import Evidence
 from bayesreg.results.exact import Exact, exact_posterior
 from bayesreg.results.point import MAP, Path
 from bayesreg.results.posterior import Posterior
-from bayesreg.selection.search import Search, by_evidence, by_validation, held_beta, perfect_fit_notes
+from bayesreg.results.search import Search
+from bayesreg.selection.search import Choice, by_evidence, by_validation, held_beta, perfect_fit_notes
 from bayesreg.solvers.lq import checked_lams
-
-if TYPE_CHECKING:
-    from bayesreg.selection.ladder import Evidence
 
 _SAME: Any = object()
 
@@ -253,7 +252,8 @@ class Model(Reportable):
     def _by_evidence(self) -> Model:
         return self._fitted(by_evidence(self._standard[0], self.prior, self.beta))
 
-    def _fitted(self, search: Search) -> Model:
+    def _fitted(self, choice: Choice) -> Model:
+        search = Search.of(choice)
         prior = self.prior.replace(alpha=search.alpha, standardized=self.standardize)
         model = self._with(prior, search.beta, search=search)
         vars(model).update(_standard=self._standard, _discounted_copies=self._discounted_copies)
@@ -364,7 +364,7 @@ class Model(Reportable):
         evidence = log_evidence(
             problem.for_inference, self.prior, self._beliefs(), np.random.default_rng(seed)
         )
-        return evidence._replace(value=evidence.value + self._log_evidence_offset())
+        return Evidence(value=evidence.value + self._log_evidence_offset(), error=evidence.error)
 
     def _log_evidence_offset(self) -> float:
         """From the density of the weighted, distinct contrasts to that of y as it was given."""

@@ -15,7 +15,7 @@ from bayesreg.plots import style
 from bayesreg.plots.inputs import posterior_mean, quick_posterior, short_run
 from bayesreg.plots.style import COLORS
 from bayesreg.results.point import Path
-from bayesreg.selection.search import Search
+from bayesreg.results.search import Search
 
 __all__ = ["mean_path", "path", "search"]
 

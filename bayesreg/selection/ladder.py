@@ -32,14 +32,11 @@ _MAX_SPREAD = 2.0
 _MAX_RUNGS = 200
 
 
-class Evidence(NamedTuple):
-    """The log evidence and its standard error, which is 0 where no sampling was needed."""
+class Estimate(NamedTuple):
+    """A log evidence and its standard error."""
 
     value: float
     error: float
-
-    def __repr__(self) -> str:
-        return f"Evidence(value={self.value:.3f}, error={self.error:.2g})"
 
 
 class _Rung:
@@ -85,13 +82,13 @@ def _log_mean_root(log_ratio: Array) -> tuple[float, Array]:
     return top + math.log(roots.mean()), roots / roots.mean()
 
 
-def _crossed(start: float, bridges: list[_Bridge]) -> Evidence:
+def _crossed(start: float, bridges: list[_Bridge]) -> Estimate:
     value, effects = start, [np.zeros(1)]
     for bridge in bridges:
         (up, up_effect), (down, down_effect) = map(_log_mean_root, bridge)
         value += up - down
         effects[-1:] = effects[-1] + up_effect, -down_effect
-    return Evidence(float(value), math.sqrt(sum(effect.var() / ess_of_mean(effect) for effect in effects)))
+    return Estimate(float(value), math.sqrt(sum(effect.var() / ess_of_mean(effect) for effect in effects)))
 
 
 def _from_sites(
@@ -131,9 +128,9 @@ def _ladder(
 
 
 @serial_blas
-def log_evidence(problem: Problem, prior: Prior, beliefs: Beliefs, rng: np.random.Generator) -> Evidence:
+def log_evidence(problem: Problem, prior: Prior, beliefs: Beliefs, rng: np.random.Generator) -> Estimate:
     if as_gaussian(problem, prior):
-        return Evidence(gaussian_log_evidence(problem, beliefs), 0.0)
+        return Estimate(gaussian_log_evidence(problem, beliefs), 0.0)
     goal = _Rung(problem, prior, beliefs, rng)
     if not (beliefs.prior.free or beliefs.noise.free):
         start, bridge = _from_sites(problem, beliefs, goal, rng)

@@ -1,18 +1,14 @@
-"""Fitting α and β, and the record of how they were found."""
-
-from __future__ import annotations
+"""Fitting α and β, by evidence or by cross-validation."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg._util.arrays import Array, frozen
+from bayesreg._util.arrays import Array
 from bayesreg._util.errors import warn_unconverged
-from bayesreg._util.text import Report, Reportable
 from bayesreg._util.threads import serial_blas
 from bayesreg.approximate.modes import fit_by_evidence
 from bayesreg.approximate.peak import evidence_along
@@ -23,9 +19,6 @@ from bayesreg.problem.beliefs import Precision, Strength
 from bayesreg.problem.standard_form import Coordinates, Problem
 from bayesreg.selection.validation import Curve, extended, fold_summaries, k_fold, leave_one_out
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _SEVERAL_PEAKS = "The evidence has several peaks, so the MAP may lie far from the posterior."
 _MIXED_UNITS = " Columns in very different units do this: consider standardize=True."
 _RUNAWAY = {
@@ -34,50 +27,15 @@ _RUNAWAY = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Search(Reportable):
-    """How :meth:`Model.fit_prior` chose ``alpha`` and ``beta``, ``by`` evidence or cross-validation."""
+class Choice(NamedTuple):
+    """The fitted α and β. The curve of scores can cost more than the fit, so it is drawn only on demand."""
 
     by: str
     alpha: float
     beta: float
     effective_parameters: float
     notes: tuple[str, ...]
-    _draw_curve: Callable[[], Curve]
-
-    @cached_property
-    def _curve(self) -> Curve:
-        return self._draw_curve()
-
-    @property
-    def lam(self) -> float:
-        """The chosen λ = α/β."""
-        return self.alpha / self.beta
-
-    @property
-    def lams(self) -> Array:
-        """The descending λ of the curve."""
-        return frozen(self._curve.lams)
-
-    @property
-    def scores(self) -> Array:
-        """The log evidence, or the mean squared error of held-out rows, at each of ``lams``."""
-        return frozen(self._curve.scores)
-
-    @property
-    def errors(self) -> Array | None:
-        """The standard errors of cross-validation scores."""
-        return None if self._curve.errors is None else frozen(self._curve.errors)
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the curve, with the chosen λ marked."""
-        from bayesreg import plots
-
-        return plots.search(self, ax=ax)
-
-    def _report(self) -> Report:
-        line = f"alpha = {self.alpha:.4g}, beta = {self.beta:.4g}, lam = {self.lam:.4g}"
-        return Report(f"Search by {self.by}", [line, *self.notes])
+    draw_curve: Callable[[], Curve]
 
 
 def perfect_fit_notes(problem: Problem, beta: Precision) -> tuple[str, ...]:
@@ -104,7 +62,7 @@ def _evidence_curve(problem: Problem, prior: Prior, fit: Any, lam: float, along_
 
 
 @serial_blas
-def by_evidence(problem: Problem, prior: Prior, beta: Precision) -> Search:
+def by_evidence(problem: Problem, prior: Prior, beta: Precision) -> Choice:
     alpha = prior.alpha
     safe = problem.for_inference
     beliefs = prior.beliefs(safe, beta)
@@ -126,7 +84,9 @@ def by_evidence(problem: Problem, prior: Prior, beta: Precision) -> Search:
     if not isinstance(beta, float):
         beta = float(Strength().alpha(fit.peak.noise))
     curve = partial(_evidence_curve, safe, prior, fit, alpha / beta, beliefs.prior.free)
-    return Search("evidence", alpha, beta, used, tuple(notes), curve)
+    return Choice(
+        by="evidence", alpha=alpha, beta=beta, effective_parameters=used, notes=tuple(notes), draw_curve=curve
+    )
 
 
 def held_beta(problem: Problem, prior: Prior, beta: Precision) -> float:
@@ -180,7 +140,7 @@ def by_validation(
     prior: Prior,
     beta: Precision,
     folds: Any,
-) -> Search:
+) -> Choice:
     alpha = prior.alpha
     leave_out_one = prior.is_gaussian and folds is None
     rows = rows_of(source, "Cross-validation", verify=leave_out_one)
@@ -228,4 +188,11 @@ def by_validation(
         )
         beta = float(1 / max(variance, problem.y_rounding**2))
     alpha = alpha if isinstance(alpha, float) else lam * beta
-    return Search("cv", alpha, beta, used + problem.flat, tuple(notes), partial(Curve, *curve))
+    return Choice(
+        by="cv",
+        alpha=alpha,
+        beta=beta,
+        effective_parameters=used + problem.flat,
+        notes=tuple(notes),
+        draw_curve=partial(Curve, *curve),
+    )
