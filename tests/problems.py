@@ -104,6 +104,26 @@ def by_quadrature(X, y, q, alpha, beta):
     return Truth(*moments, special.logsumexp(joint))
 
 
+def by_density(X, y, prior, beta):
+    """As `by_quadrature`, from the `logpdf` of any prior whose α is a number or a Gamma. β is a number."""
+    X, y, dof = X - X.mean(0), y - y.mean(), len(y) - 1
+    t = (np.arange(-200, 200) + 0.5) * 0.08
+    nodes, widths = 2e-6 * np.sinh(t), 2e-6 * np.cosh(t) * 0.08
+    alphas, shares = np.array([prior.alpha]), np.ones(1)
+    if not isinstance(prior.alpha, float):
+        alphas = np.exp(np.arange(-6, 6, 0.1)) / prior.alpha.rate
+        shares = stats.gamma(prior.alpha.shape, scale=1 / prior.alpha.rate).pdf(alphas) * alphas * 0.1
+    cells = np.array([np.exp(prior.replace(alpha=alpha).logpdf(nodes)) * widths for alpha in alphas])
+    grid = np.stack(np.meshgrid(nodes, nodes, indexing="ij"), -1)
+    likelihood = np.exp(-beta / 2 * np.sum((y - grid @ X.T) ** 2, -1)) * (beta / (2 * np.pi)) ** (dof / 2)
+    mass = likelihood * (cells.T * shares @ cells)
+    total = mass.sum()
+    mean = np.tensordot(mass, grid) / total
+    sd = np.sqrt(np.tensordot(mass, (grid - mean) ** 2) / total)
+    log_alpha = np.sum(likelihood * (cells.T * shares * np.log(alphas) @ cells)) / total
+    return Truth(mean, sd, log_alpha, np.log(beta), np.log(total))
+
+
 def two_features(n=11):
     rng = np.random.default_rng(12)
     X = rng.standard_normal((n, 2)) @ [[1, 0.7], [0, 0.7]] + 2
@@ -111,9 +131,12 @@ def two_features(n=11):
 
 
 def assert_mean(draws, expected, sds=4.5):
-    """Within `sds` Monte Carlo standard errors, taken from the spread of batch means."""
+    """Within `sds` Monte Carlo standard errors, taken from the spread of batch means.
+
+    They count for no more than those of 400 independent draws, so a chain that is stuck cannot pass.
+    """
     batches = draws.reshape(40, -1, *draws.shape[2:]).mean(1)
-    error = batches.std(0, ddof=1) / 40**0.5
+    error = np.minimum(batches.std(0, ddof=1) / 40**0.5, draws.std((0, 1)) / 400**0.5)
     np.testing.assert_array_less(np.abs(batches.mean(0) - expected), sds * error + 1e-9)
 
 

@@ -136,6 +136,10 @@ class Prior(ABC):
         return False
 
     @property
+    def has_density(self) -> bool:
+        return True
+
+    @property
     def has_mode(self) -> bool:
         return True
 
