@@ -1,5 +1,7 @@
 """What must hold for every family of priors."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +30,7 @@ def test_the_density_integrates_to_one_and_the_draws_follow_it(family):
         return integrate.quad(lambda theta: np.exp(prior.logpdf(theta)), low, high, limit=200)[0]
 
     edges = 0.4 + np.array([-np.inf, -1, -0.3, -0.05, 0, 0.1, 0.5, np.inf])
-    masses = np.array([mass(low, high) for low, high in zip(edges, edges[1:], strict=False)])
+    masses = np.array([mass(low, high) for low, high in pairwise(edges)])
     assert masses.sum() == pytest.approx(1, abs=1e-7)
     counts = np.histogram(prior.sample(20_000, seed=0), edges)[0]
     assert stats.chisquare(counts, 20_000 * masses / masses.sum()).pvalue > 1e-3

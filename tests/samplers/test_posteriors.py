@@ -125,7 +125,7 @@ def test_a_short_run_warns_and_the_default_runs_until_converged():
     ) as caught:
         assert not model.sample(50, seed=0).diagnostics.converged
     assert caught[0].filename == __file__
-    posterior = model.sample(seed=0, progress=False)
+    posterior = model.sample(chains=1, seed=0, progress=False)
     assert posterior.diagnostics.converged
     assert posterior.coef.shape[1] > 1000
 
