@@ -4,38 +4,61 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bayesreg._util.errors import ConvergenceWarning
-from bayesreg.interop.equivalents import from_equivalent
+from bayesreg._util.limits import SizeError
+from bayesreg.interop.equivalents import Equivalents, from_equivalent
 from bayesreg.model import Model
 from bayesreg.priors.base import Prior
 from bayesreg.priors.lq import Gaussian, Laplace, Lq
 from bayesreg.problem.beliefs import Gamma
 from bayesreg.results.comparison import Comparison
-from bayesreg.results.point import MAP
+from bayesreg.results.convergence import Diagnostics
+from bayesreg.results.evidence import Evidence
+from bayesreg.results.exact import Exact
+from bayesreg.results.point import MAP, Path
 from bayesreg.results.posterior import Posterior
+from bayesreg.results.search import Search
 
 if TYPE_CHECKING:
     from bayesreg import datasets, explore, plots, weight_decay  # noqa: F401
+    from bayesreg.explore import Explorer  # noqa: F401
     from bayesreg.interop.estimator import BayesRegressor  # noqa: F401
+    from bayesreg.results.arviz import Loo
     from bayesreg.results.storage import load
+    from bayesreg.weight_decay import Trajectory
 
 __all__ = [
     "MAP",
     "Comparison",
     "ConvergenceWarning",
+    "Diagnostics",
+    "Equivalents",
+    "Evidence",
+    "Exact",
     "Gamma",
     "Gaussian",
     "Laplace",
+    "Loo",
     "Lq",
     "Model",
+    "Path",
     "Posterior",
     "Prior",
+    "Search",
+    "SizeError",
+    "Trajectory",
     "from_equivalent",
     "load",
 ]
 
 # These import slow or optional libraries, so they wait until they are used.
 _MODULES = ("datasets", "explore", "plots", "weight_decay")
-_MEMBERS = {"BayesRegressor": "interop.estimator", "load": "results.storage"}
+_MEMBERS = {
+    "BayesRegressor": "interop.estimator",
+    "Explorer": "explore",
+    "Loo": "results.arviz",
+    "Trajectory": "weight_decay",
+    "load": "results.storage",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -49,4 +72,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_MODULES, "BayesRegressor"]
+    return sorted({*__all__, *_MODULES, *_MEMBERS})

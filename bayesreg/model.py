@@ -5,30 +5,34 @@ from __future__ import annotations
 import math
 from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesreg._util.arrays import Array, frozen
-from bayesreg._util.errors import tail_mass, warn_unconverged
+from bayesreg._util.arrays import Array, Seed, frozen
+from bayesreg._util.errors import tail_mass
 from bayesreg._util.text import Report, Reportable, listing
 from bayesreg._util.threads import serial_blas
-from bayesreg.data.inputs import Columns
-from bayesreg.data.source import Source, read, rows_of
-from bayesreg.data.summary import Factor, Summary, merge, require_square_fits
-from bayesreg.interop.equivalents import Equivalents
+from bayesreg.data.source import Absence, Source, extended, read, rows_of
+from bayesreg.data.summary import Factor, Summary, require_square_fits
+from bayesreg.interop.equivalents import Equivalents, require_equivalent
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Beliefs, Precision, checked_precision, describe
 from bayesreg.problem.standard_form import Coordinates, Problem, column_scales, standard_form
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.evidence import Evidence
 from bayesreg.results.exact import Exact, exact_posterior
+from bayesreg.results.notes import data_notes
 from bayesreg.results.point import MAP, Path
 from bayesreg.results.posterior import Posterior
+from bayesreg.results.sampling import Request, sampled_posterior
 from bayesreg.results.search import Search
 from bayesreg.selection.search import Choice, by_evidence, by_validation, held_beta, perfect_fit_notes
 from bayesreg.solvers.lq import checked_lams
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 _SAME: Any = object()
 
@@ -51,64 +55,42 @@ class Model(Reportable):
     beta: Precision
     intercept: bool
     search: Search | None
-    _summary: Summary
-    _columns: Columns
-    _source: Source | str
+    _source: Source
     _standardize: bool | None
 
     def __init__(
         self,
-        X: Any,
-        y: Any,
+        X: ArrayLike,
+        y: ArrayLike,
         prior: Prior,
         beta: Precision = None,
         *,
         intercept: bool = True,
         standardize: bool | None = None,
-        weights: Any = None,
-        counts: Any = None,
+        weights: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
     ) -> None:
         if not isinstance(intercept, bool | np.bool_):
             raise TypeError(f"intercept must be True or False, not {intercept!r:.40}")
         vars(self).update(intercept=bool(intercept), _standardize=_checked_standardize(standardize))
-        summary, columns, source = read(X, y, weights, counts)
-        if summary is None:
-            weighted = weights is not None or counts is not None
-            raise ValueError(
-                "X has no rows whose count or weight is above zero" if weighted else "X has no rows"
-            )
-        vars(self).update(_columns=columns)
-        self._set(prior, beta, summary, source, None)
+        self._set(prior, beta, read(X, y, weights, counts), None)
 
-    def _set(
-        self, prior: Prior, beta: Precision, summary: Summary, source: Source | str, search: Any
-    ) -> Model:
+    def _set(self, prior: Prior, beta: Precision, source: Source, search: Search | None) -> Model:
         if not isinstance(prior, Prior):
             raise TypeError(f"prior must be such as bayesreg.Laplace() or Gaussian(1.0), not {prior!r:.60}")
         for name, value in (("mean", prior.mean), ("factors", prior.factors)):
-            if isinstance(value, np.ndarray) and len(value) != self._columns.count:
-                raise ValueError(
-                    f"the prior's {name} has {len(value)} values for {self._columns.count} columns"
-                )
+            if isinstance(value, np.ndarray) and len(value) != (count := source.columns.count):
+                raise ValueError(f"the prior's {name} has {len(value)} values for {count} columns")
         beta = checked_precision("beta", beta)
-        vars(self).update(prior=prior, beta=beta, search=search, _summary=summary, _source=source)
+        vars(self).update(prior=prior, beta=beta, search=search, _source=source)
         if self.alpha and self.lam in (0, np.inf):
             raise ValueError(f"lam = alpha/beta = {self.alpha:g}/{beta:g} is beyond the range of a float")
         return self
 
-    def _with(
-        self, prior: Prior, beta: Precision, data: tuple | None = None, search: Search | None = None
-    ) -> Model:
+    def _with(self, prior: Prior, beta: Precision, source: Source, search: Search | None = None) -> Model:
         model = object.__new__(type(self))
-        vars(model).update(intercept=self.intercept, _standardize=self._standardize, _columns=self._columns)
-        summary, source = data or (self._summary, self._source)
-        return model._set(prior, beta, summary, source, search)
-
-    def _without_rows(self, reason: str) -> Model:
-        model = copy(self)
-        vars(model).pop("_by_evidence", None)
-        vars(model)["_source"] = reason
-        return model
+        vars(model).update(intercept=self.intercept, _standardize=self._standardize)
+        return model._set(prior, beta, source, search)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Model cannot be changed: make a new one with replace() or update()")
@@ -128,14 +110,14 @@ class Model(Reportable):
     @property
     def lam(self) -> float | None:
         """The penalty λ = α/β, or None while either is unknown."""
-        return (
-            self.alpha / self.beta if isinstance(self.alpha, float) and isinstance(self.beta, float) else None
-        )
+        if isinstance(self.alpha, float) and isinstance(self.beta, float):
+            return self.alpha / self.beta
+        return None
 
     @property
     def names(self) -> tuple[str, ...]:
         """The features, in the order of the coefficients."""
-        return self._columns.names
+        return self._source.columns.names
 
     @property
     def n(self) -> float:
@@ -149,17 +131,7 @@ class Model(Reportable):
 
     @cached_property
     def _data_notes(self) -> tuple[str, ...]:
-        notes = []
-        constant = self._summary.constant
-        if self.intercept and self.n > 1 and np.count_nonzero(constant):
-            names = listing([self.names[j] for j in np.flatnonzero(constant)])
-            notes.append(f"Constant, so a duplicate of the intercept and left to the prior: {names}.")
-        if self._discounted_copies:
-            notes.append(
-                f"{self._discounted_copies:,.0f} exact copies of rows add weight, but are not taken as "
-                "evidence about the noise, since the features can fit nearly every distinct row."
-            )
-        return tuple(notes)
+        return data_notes(self._source, self.intercept, self._discounted_copies)
 
     @cached_property
     def _discounted_copies(self) -> float:
@@ -177,11 +149,15 @@ class Model(Reportable):
     @cached_property
     def scales(self) -> Array:
         """What each column is divided by before the prior applies: its sd with ``standardize``, else 1."""
-        return frozen(column_scales(self._summary) if self.standardize else np.ones(self._columns.count))
+        return frozen(column_scales(self._summary) if self.standardize else np.ones(len(self.names)))
+
+    @property
+    def _summary(self) -> Summary:
+        return self._source.summary
 
     def _form(self, summary: Summary, prior: Prior | None = None) -> tuple[Problem, Coordinates]:
         return standard_form(
-            summary, self._columns, (prior or self.prior).placement, self.intercept, self.standardize
+            summary, self._source.columns, (prior or self.prior).placement, self.intercept, self.standardize
         )
 
     @cached_property
@@ -197,8 +173,8 @@ class Model(Reportable):
 
     def _coefficients(self, coef: ArrayLike) -> Array:
         values = np.asarray(coef, dtype=float)
-        if values.shape[-1:] != (self._columns.count,):
-            raise ValueError(f"coef must have shape (..., {self._columns.count}), not {values.shape}")
+        if values.shape[-1:] != (len(self.names),):
+            raise ValueError(f"coef must have shape (..., {len(self.names)}), not {values.shape}")
         return values
 
     def rss(self, coef: ArrayLike) -> Array:
@@ -212,7 +188,7 @@ class Model(Reportable):
 
     def normal_equations(self) -> tuple[Array, Array]:
         """XᵀX and Xᵀy, weighted, and centred if there is an intercept."""
-        require_square_fits(self._columns.count)
+        require_square_fits(len(self.names))
         gram = self._factor.table_gram.copy()
         return gram[:-1, :-1], gram[-1, :-1]
 
@@ -220,19 +196,27 @@ class Model(Reportable):
         self, *, prior: Prior = _SAME, beta: Precision = _SAME, standardize: bool | None = _SAME
     ) -> Model:
         """What the constructor would give for the same data, with these arguments changed."""
-        model = self._with(self.prior if prior is _SAME else prior, self.beta if beta is _SAME else beta)
+        prior = self.prior if prior is _SAME else prior
+        model = self._with(prior, self.beta if beta is _SAME else beta, self._source)
         if standardize is not _SAME:
             vars(model)["_standardize"] = _checked_standardize(standardize)
         return model
 
-    def update(self, X: Any, y: Any, weights: Any = None, counts: Any = None) -> Model:
+    def update(
+        self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, counts: ArrayLike | None = None
+    ) -> Model:
         """Exactly the model of the rows so far and these. It keeps their summary and none of the rows."""
         with serial_blas:
-            summary = merge(self._summary, read(X, y, weights, counts, self._columns)[0])
-        reason = "update() keeps only their summary. Build one Model from all the rows"
-        return self._with(self.prior, self.beta, (summary, reason))
+            return self._with(self.prior, self.beta, extended(self._source, X, y, weights, counts))
 
-    def fit_prior(self, by: str = "evidence", *, folds: Any = None) -> Model:
+    def without_rows(self) -> Model:
+        """The same model with only the summary of its rows, so that it neither holds nor pickles them."""
+        model = copy(self)
+        vars(model).pop("_by_evidence", None)
+        vars(model).update(_source=self._source._replace(rows=Absence.DROPPED))
+        return model
+
+    def fit_prior(self, by: str = "evidence", *, folds: ArrayLike | None = None) -> Model:
         """A model in which α and β are numbers, with the record of the choice in ``search``.
 
         ``by="cv"`` is exact leave-one-out under a Gaussian prior, and else 10-fold. ``folds`` gives
@@ -246,6 +230,7 @@ class Model(Reportable):
             return self
         if by == "evidence":
             return self._by_evidence
+        self._require_mode()
         return self._fitted(by_validation(self._source, self._form, self.prior, self.beta, folds))
 
     @cached_property
@@ -255,32 +240,53 @@ class Model(Reportable):
     def _fitted(self, choice: Choice) -> Model:
         search = Search.of(choice)
         prior = self.prior.replace(alpha=search.alpha, standardized=self.standardize)
-        model = self._with(prior, search.beta, search=search)
+        model = self._with(prior, search.beta, self._source, search)
         vars(model).update(_standard=self._standard, _discounted_copies=self._discounted_copies)
         return model
 
+    def _require_mode(self) -> None:
+        if not self.prior.has_mode:
+            raise ValueError(f"{self.prior} has no MAP, as its density is infinite at its mean: use sample()")
+
     @serial_blas
     def map(self) -> MAP:
-        """The posterior mode: ridge, lasso or L_q regression at λ = α/β. Unknowns are fitted by evidence."""
-        model: Any = self.fit_prior()
+        """The posterior mode, such as ridge or the lasso at λ = α/β. Unknowns are fitted by evidence."""
+        self._require_mode()
+        model = self.fit_prior()
+        alpha, beta = _number(model.alpha), _number(model.beta)
         problem, coordinates = self._standard
-        solution = self.prior.solve(problem, np.array([model.lam]), model.beta)
+        solution = self.prior.solve(problem, np.array([alpha / beta]), beta)
         coef = coordinates.coefficients(solution.coef[0])
-        verdict = float(solution.optimality[0]), solution.is_global, model.notes
-        intercept = float(coordinates.intercept(coef))
-        return MAP(self._columns, model.prior, coef, intercept, model.alpha, model.beta, *verdict)
+        return MAP(
+            columns=self._source.columns,
+            prior=model.prior,
+            coef=coef,
+            intercept=float(coordinates.intercept(coef)),
+            alpha=alpha,
+            beta=beta,
+            optimality=float(solution.optimality[0]),
+            is_global=solution.is_global,
+            notes=model.notes,
+        )
 
     @serial_blas
     def path(self, lams: ArrayLike | None = None) -> Path:
         """The MAP at each positive λ of ``lams``, or at 100 that span the range of the data."""
-        problem, coordinates = self._form(
-            self._summary, self.prior.replace(alpha=None) if self.alpha == 0 else None
-        )
+        self._require_mode()
+        not_flat = self.prior.replace(alpha=None) if self.alpha == 0 else self.prior
+        problem, coordinates = self._form(self._summary, not_flat)
         grid = self.prior.default_lams(problem) if lams is None else checked_lams(lams)
         solution = self.prior.solve(problem, grid, held_beta(self._standard[0], self.prior, self.beta))
         coef = coordinates.coefficients(solution.coef)
-        intercepts = coordinates.intercept(coef)
-        return Path(self._columns, self.prior, grid, coef, intercepts, solution.optimality, self.scales)
+        return Path(
+            columns=self._source.columns,
+            prior=self.prior,
+            lams=grid,
+            coef=coef,
+            intercept=coordinates.intercept(coef),
+            optimality=solution.optimality,
+            scales=self.scales,
+        )
 
     def exact(self) -> Exact:
         """The posterior under a Gaussian prior, in closed form and by quadrature over unknown α and β."""
@@ -290,7 +296,7 @@ class Model(Reportable):
             )
         problem, coordinates = self._standard
         return exact_posterior(
-            columns=self._columns,
+            columns=self._source.columns,
             prior=self.prior,
             problem=problem,
             coordinates=coordinates,
@@ -306,35 +312,27 @@ class Model(Reportable):
         chains: int = 4,
         *,
         method: str = "auto",
-        seed: Any = None,
+        seed: Seed = None,
         progress: bool | None = None,
     ) -> Posterior:
         """Draws from the posterior, integrating over whichever of α and β is unknown.
 
         ``draws=None`` takes 1,000 for each chain, and doubles that until converged. ``method`` is
-        ``"pymc"``, ``"gibbs"`` (for q ≤ 2) or ``"auto"``. By default, short Gibbs runs show no ``progress``.
+        ``"pymc"``, ``"gibbs"`` (for a mixture of normals) or ``"auto"``. Short Gibbs runs show no
+        ``progress`` by default.
         """
-        from bayesreg.samplers.run import choose_method, run_sampler
-
-        (problem, coordinates), beliefs = self._standard, self._beliefs()
-        method = choose_method(problem, self.prior, beliefs) if method == "auto" else method
-        run = run_sampler(
-            method, problem.for_inference, coordinates, self.prior, beliefs, draws, chains, seed, progress
+        problem, coordinates = self._standard
+        return sampled_posterior(
+            source=self._source,
+            prior=self.prior,
+            problem=problem,
+            coordinates=coordinates,
+            beliefs=self._beliefs(),
+            beta=self.beta,
+            notes=self._data_notes + perfect_fit_notes(problem, self.beta),
+            unit_variance=self._unit_variance,
+            request=Request(draws=draws, chains=chains, method=method, seed=seed, progress=progress),
         )
-        alpha, beta = (
-            np.array(run.precisions[..., i]) if belief.free else np.full(run.intercept.shape, _number(given))
-            for i, (belief, given) in enumerate(zip(beliefs, (self.alpha, self.beta), strict=True))
-        )
-        notes = self._data_notes + perfect_fit_notes(problem, self.beta)
-        extras = method, notes, self.beta, run.stats, run.convergence, self._source, self._unit_variance
-        posterior = Posterior(self._columns, self.prior, run.coef, run.intercept, alpha, beta, *extras)
-        if not posterior.diagnostics.converged:
-            unknown = [name for name, belief in zip(("alpha", "beta"), beliefs, strict=True) if belief.free]
-            gibbs = method == "pymc" and self.prior.is_scale_mixture
-            warn_unconverged(
-                posterior.diagnostics.advice(draws is None, gibbs, problem.standardized, unknown)
-            )
-        return posterior
 
     def compare(
         self,
@@ -342,16 +340,17 @@ class Model(Reportable):
         chains: int = 4,
         *,
         method: str = "auto",
-        seed: Any = None,
+        seed: Seed = None,
         progress: bool | None = None,
         level: float = 0.95,
     ) -> Comparison:
         """The MAP beside the posterior from :meth:`sample`, with intervals that hold ``level``."""
         tail_mass(level)
+        self._require_mode()
         posterior = self.sample(draws, chains, method=method, seed=seed, progress=progress)
-        return Comparison(self.map(), posterior, level, self.scales)
+        return Comparison(map=self.map(), posterior=posterior, level=level, scales=self.scales)
 
-    def log_evidence(self, seed: Any = 0) -> Evidence:
+    def log_evidence(self, seed: Seed = 0) -> Evidence:
         """The log marginal likelihood and its standard error, integrating over unknown α and β."""
         from bayesreg.selection.ladder import log_evidence
 
@@ -375,33 +374,41 @@ class Model(Reportable):
             offset += copies / 2 * math.log(self.map().beta / (2 * math.pi))
         return offset
 
-    def to_pymc(self) -> Any:
+    def to_pymc(self) -> pm.Model:
         """A plain ``pm.Model`` with the same posterior and a variable ``coef``, to read or extend."""
         from bayesreg.interop.pymc_model import plain_model
 
-        data = self._summary if isinstance(self._source, str) else rows_of(self._source, "to_pymc()")
+        data = rows_of(self._source, "to_pymc()") if self._source.has_rows else self._summary
         return plain_model(
-            data, self.names, self.prior, self.beta, self._beliefs(), self.scales, self.intercept
+            data,
+            self.names,
+            self.prior,
+            self.beta,
+            self._beliefs(),
+            scales=self.scales,
+            intercept=self.intercept,
         )
 
     def equivalents(self) -> Equivalents:
         """The settings that give this MAP in scikit-learn, glmnet, PyTorch and Keras."""
-        model: Any = self.fit_prior()
+        require_equivalent(self.prior)
+        model = self.fit_prior()
+        n = self._summary.weight
         return Equivalents(
-            model.prior,
-            model.lam,
-            self._summary.weight,
-            (self._factor.total / self._summary.weight) ** 0.5,
-            self.intercept,
-            self.standardize,
+            prior=model.prior,
+            lam=_number(model.lam),
+            n=n,
+            y_sd=(self._factor.total / n) ** 0.5,
+            intercept=self.intercept,
+            standardize=self.standardize,
         )
 
     def _report(self) -> Report:
         scaled = ", on columns divided by their sd" if self.standardize else ""
         lines = [
-            f"y ~ Normal({'intercept + ' * self.intercept}X·coef, variance 1/beta)",
+            f"y ~ Normal({'intercept + ' if self.intercept else ''}X·coef, variance 1/beta)",
             f"coef ~ {self.prior}{scaled}",
-            *["intercept ~ flat"] * self.intercept,
+            *(["intercept ~ flat"] if self.intercept else []),
             describe("alpha", self.alpha, "prior's scale"),
             describe("beta", self.beta, "noise sd"),
             *([] if self.lam is None else [f"lam = alpha/beta = {self.lam:.6g}"]),
@@ -419,5 +426,6 @@ def _checked_standardize(value: object) -> bool | None:
 
 
 def _number(given: Precision) -> float:
-    """An unknown α with nothing to act on is a flat prior."""
-    return given if isinstance(given, float) else 0.0
+    """Of a fitted model, in which nothing is unknown."""
+    assert isinstance(given, float)
+    return given

@@ -1,40 +1,75 @@
 """Reading any input into a summary, and getting back to the rows behind it."""
 
-from typing import Any, NamedTuple
+from enum import Enum
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
 
 from bayesreg.data.inputs import Columns, is_dask
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
-from bayesreg.data.summary import Summary
+from bayesreg.data.summary import Summary, merge
+
+
+class Absence(Enum):
+    """Why the rows are out of reach."""
+
+    DASK = "Dask keeps them on its workers. Use the evidence, or a sample of the rows that fits in memory"
+    UPDATED = "update() keeps only their summary. Build one Model from all the rows"
+    DROPPED = (
+        "the estimator keeps only their summary, as does without_rows(). Use a Model built from the rows"
+    )
+    SAVED = "a saved posterior holds none. Call it before saving"
+
+    def error(self, purpose: str) -> ValueError:
+        return ValueError(f"{purpose} needs the rows of the data, but {self.value}.")
 
 
 class Source(NamedTuple):
-    """The user's rows, not copied, with the summary that they had when the model was built."""
+    """A model's data: the user's rows, not copied, with the summary that they had when it was built."""
 
-    rows: Rows
     summary: Summary
+    columns: Columns
+    rows: Rows | Absence
+
+    @property
+    def has_rows(self) -> bool:
+        return isinstance(self.rows, Rows)
 
 
-def read(
-    X: Any, y: Any, weights: Any, counts: Any, expected: Columns | None = None
-) -> tuple[Summary | None, Columns, Source | str]:
-    """The last is the source, or the reason why the rows are out of reach."""
+def _summarised(
+    X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, counts: ArrayLike | None, expected: Columns | None
+) -> tuple[Summary | None, Columns, Rows | Absence]:
+    """The fields of a `Source`, but with no summary if no row counts."""
     if is_dask(X):
         from bayesreg.data.distributed import summarise_dask
 
-        reason = (
-            "Dask keeps them on its workers. Use the evidence, or a sample of the rows that fits in memory"
-        )
-        return *summarise_dask(X, y, weights, expected, counts), reason
+        summary, columns = summarise_dask(X, y, weights, expected, counts)
+        return summary, columns, Absence.DASK
     rows = Rows.read(X, y, weights, expected, counts)
-    summary = summarise(rows)
-    return summary, rows.features.columns, "there are none" if summary is None else Source(rows, summary)
+    return summarise(rows), rows.features.columns, rows
 
 
-def rows_of(source: Source | str, purpose: str, verify: bool = True) -> Rows:
+def read(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, counts: ArrayLike | None) -> Source:
+    summary, columns, rows = _summarised(X, y, weights, counts, None)
+    if summary is None:
+        weighted = weights is not None or counts is not None
+        raise ValueError("X has no rows whose count or weight is above zero" if weighted else "X has no rows")
+    return Source(summary, columns, rows)
+
+
+def extended(
+    source: Source, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, counts: ArrayLike | None
+) -> Source:
+    """The summary of the rows so far and these, which may be none."""
+    added, _, _ = _summarised(X, y, weights, counts, source.columns)
+    return Source(merge(source.summary, added), source.columns, Absence.UPDATED)
+
+
+def rows_of(source: Source, purpose: str, verify: bool = True) -> Rows:
     """The rows, once it is certain that they still have the same summary."""
-    if isinstance(source, str):
-        raise ValueError(f"{purpose} needs the rows of the data, but {source}.")
+    if isinstance(source.rows, Absence):
+        raise source.rows.error(purpose)
     if verify:
         require_unchanged(source.summary, summarise(source.rows))
     return source.rows

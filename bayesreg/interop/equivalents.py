@@ -9,29 +9,31 @@ import numpy as np
 
 from bayesreg._util.errors import positive
 from bayesreg._util.text import Report, Reportable, listing
-from bayesreg.priors.lq import Lq, prior_of
+from bayesreg.priors.base import Prior
+from bayesreg.priors.lq import Gaussian, Laplace
 
 
 class _Rule(NamedTuple):
     """The setting is λ times `per_lam(n, sd of y)`."""
 
-    q: float
+    kind: type[Gaussian | Laplace]
     usage: str
     per_lam: Callable[[float, float], float]
 
 
 _RULES = {
-    "sklearn.Ridge": _Rule(2, "Ridge(alpha={})", lambda n, sd: 1),
-    "sklearn.Lasso": _Rule(1, "Lasso(alpha={})", lambda n, sd: 1 / (2 * n)),
-    "glmnet.ridge": _Rule(2, "glmnet(alpha=0, lambda={})", lambda n, sd: sd / n),
-    "glmnet.lasso": _Rule(1, "glmnet(alpha=1, lambda={})", lambda n, sd: 1 / (2 * n)),
+    "sklearn.Ridge": _Rule(Gaussian, "Ridge(alpha={})", lambda n, sd: 1),
+    "sklearn.Lasso": _Rule(Laplace, "Lasso(alpha={})", lambda n, sd: 1 / (2 * n)),
+    "glmnet.ridge": _Rule(Gaussian, "glmnet(alpha=0, lambda={})", lambda n, sd: sd / n),
+    "glmnet.lasso": _Rule(Laplace, "glmnet(alpha=1, lambda={})", lambda n, sd: 1 / (2 * n)),
     "torch.weight_decay": _Rule(
-        2, "SGD or Adam(weight_decay={}), MSELoss, bias not decayed", lambda n, sd: 2 / n
+        Gaussian, "SGD or Adam(weight_decay={}), MSELoss, bias not decayed", lambda n, sd: 2 / n
     ),
-    "torch.l1": _Rule(1, "MSELoss + {} * weight.abs().sum()", lambda n, sd: 1 / n),
-    "keras.L2": _Rule(2, "kernel_regularizer=L2(l2={}), loss='mse'", lambda n, sd: 1 / n),
-    "keras.L1": _Rule(1, "kernel_regularizer=L1(l1={}), loss='mse'", lambda n, sd: 1 / n),
+    "torch.l1": _Rule(Laplace, "MSELoss + {} * weight.abs().sum()", lambda n, sd: 1 / n),
+    "keras.L2": _Rule(Gaussian, "kernel_regularizer=L2(l2={}), loss='mse'", lambda n, sd: 1 / n),
+    "keras.L1": _Rule(Laplace, "kernel_regularizer=L1(l1={}), loss='mse'", lambda n, sd: 1 / n),
 }
+_PENALTIES: dict[type[Gaussian | Laplace], str] = {Gaussian: "q = 2 (Gaussian)", Laplace: "q = 1 (Laplace)"}
 
 
 class NoEquivalent(ValueError, KeyError):
@@ -49,29 +51,42 @@ def _rule(name: str) -> _Rule:
     return _RULES[name]
 
 
+def require_equivalent(prior: Prior) -> type[Gaussian | Laplace]:
+    """Which of the two penalties that other libraries share the prior is."""
+    kind = next((kind for kind in _PENALTIES if _same_density(prior, kind())), None)
+    if kind is None:
+        raise NoEquivalent(
+            f"these libraries have no penalty for this prior ({prior.label}), only for Gaussian and Laplace"
+        )
+    if np.any(prior.mean) or len(np.unique(prior.factors)) > 1:
+        raise NoEquivalent("a prior with a mean, or with unequal factors, has no equivalent single setting")
+    return kind
+
+
+def _same_density(one: Prior, other: Prior) -> bool:
+    return one.family == other.family and one.shape == other.shape
+
+
 class Equivalents(Reportable, Mapping[str, float]):
     """Each library's setting that gives the same MAP, by a name such as ``"sklearn.Lasso"``."""
 
     def __init__(
-        self, prior: Lq, lam: float, n: float, y_sd: float, intercept: bool, standardize: bool
+        self, *, prior: Prior, lam: float, n: float, y_sd: float, intercept: bool, standardize: bool
     ) -> None:
-        if prior.q not in (1, 2):
-            raise NoEquivalent(f"these libraries have no penalty with q = {prior.q:g}, only q = 1 and q = 2")
-        factors = set(np.ravel(prior.factors))
-        if np.any(prior.mean) or len(factors) > 1:
-            raise NoEquivalent(
-                "a prior with a mean, or with unequal factors, has no equivalent single setting"
-            )
-        self._q, self._lam = prior.q, lam * float(factors.pop())
-        self._intercept, self._standardize = intercept, standardize
+        self._kind = require_equivalent(prior)
+        self._lam = lam * float(np.max(prior.factors))
+        self._intercept = intercept
+        self._standardize = standardize
         self._values = {
-            name: self._lam * rule.per_lam(n, y_sd) for name, rule in _RULES.items() if rule.q == prior.q
+            name: self._lam * rule.per_lam(n, y_sd)
+            for name, rule in _RULES.items()
+            if rule.kind is self._kind
         }
 
     def __getitem__(self, name: str) -> float:
-        if _rule(name).q != self._q:
+        if (kind := _rule(name).kind) is not self._kind:
             raise NoEquivalent(
-                f"{name} is a penalty with q = {_rule(name).q}, and this prior has q = {self._q:g}"
+                f"{name} is a penalty with {_PENALTIES[kind]}, and this prior has {_PENALTIES[self._kind]}"
             )
         return self._values[name]
 
@@ -93,7 +108,9 @@ class Equivalents(Reportable, Mapping[str, float]):
         return Report(f"The same MAP elsewhere, for lam = {self._lam:.6g}", lines)
 
 
-def from_equivalent(name: str, value: float, *, n: float, beta: float, y_sd: float | None = None) -> Lq:
+def from_equivalent(
+    name: str, value: float, *, n: float, beta: float, y_sd: float | None = None
+) -> Gaussian | Laplace:
     """The prior whose MAP, with noise precision ``beta`` on ``n`` rows, is that of another library's setting.
 
     ``name`` is a key of :meth:`Model.equivalents`. ``"glmnet.ridge"`` also needs the population sd of y.
@@ -102,4 +119,4 @@ def from_equivalent(name: str, value: float, *, n: float, beta: float, y_sd: flo
     if name == "glmnet.ridge" and y_sd is None:
         raise ValueError("glmnet scales its ridge penalty by the population sd of y: pass y_sd")
     lam = positive("value", value, or_zero=True) / rule.per_lam(positive("n", n), positive("y_sd", y_sd or 1))
-    return prior_of(rule.q, lam * positive("beta", beta))
+    return rule.kind(lam * positive("beta", beta))

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -16,7 +17,7 @@ try:
 except ImportError as error:
     raise ImportError("BayesRegressor needs scikit-learn: install bayesreg's 'sklearn' extra") from error
 
-from bayesreg._util.arrays import Array
+from bayesreg._util.arrays import Array, Seed
 from bayesreg.data.inputs import is_dask, read_numbers, unwrap_arrow
 from bayesreg.model import Model
 from bayesreg.priors.base import Prior
@@ -46,26 +47,47 @@ class _Readings(NamedTuple):
     as_counts: Model | None
 
 
+class _PosteriorMean:
+    """What stands for the MAP under a prior that has none. α and β are posterior medians."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior = posterior
+        self.coef = posterior.pooled_coef.mean(axis=0)
+        self.intercept = float(posterior.intercept.mean())
+        self.alpha = float(np.median(posterior.alpha))
+        self.beta = float(np.median(posterior.beta))
+
+    def predict(self, X: ArrayLike) -> Array:
+        return self.posterior.read_features(X).values @ self.coef + self.intercept
+
+
 class _Answers:
     """What a model gives, worked out when first wanted, so that `partial_fit` costs only a merge."""
 
-    def __init__(self, model: Model, seed: Any) -> None:
-        self.model, self._seed = model, seed
+    def __init__(self, model: Model, seed: Seed) -> None:
+        self.model = model
+        self._seed = seed
 
     @cached_property
-    def mode(self) -> MAP:
-        return self.model.map()
+    def point(self) -> MAP | _PosteriorMean:
+        if self.model.prior.has_mode:
+            return self.model.map()
+        return _PosteriorMean(self._draws())
 
     @cached_property
     def posterior(self) -> Exact | Posterior:
         if self.model.prior.is_gaussian:
             return self.model.exact()
+        return self.point.posterior if isinstance(self.point, _PosteriorMean) else self._draws()
+
+    def _draws(self) -> Posterior:
         return self.model.sample(method=fastest_method(self.model.prior), seed=self._seed, progress=False)
 
 
 class BayesRegressor(RegressorMixin, BaseEstimator):
     """:class:`Model` as a scikit-learn regressor, whose ``coef_`` and predictions are the MAP.
 
+    Under a prior that has no MAP they are the posterior mean.
     ``prior=None`` is ``Gaussian()``. Search over its strength as ``prior__alpha``. Unknown α and β are
     fitted ``by`` ``"evidence"`` or ``"cv"``. ``random_state`` seeds the draws behind ``return_std``.
     As in ``Model``, ``standardize=None`` standardises where α is left to the default hyperprior.
@@ -80,7 +102,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         intercept: bool = True,
         standardize: bool | None = None,
         by: str = "evidence",
-        random_state: Any = 0,
+        random_state: Seed | np.random.RandomState = 0,
     ) -> None:
         self.prior = prior
         self.beta = beta
@@ -115,7 +137,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
             X, y, prior, self.beta, intercept=self.intercept, standardize=self.standardize, **weighting
         )
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, earlier: _Readings | None) -> _Readings:
+    def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None, earlier: _Readings | None) -> _Readings:
         if y is None:
             raise ValueError("BayesRegressor requires y to be passed, but the target y is None")
         X = self._features(X, reset=earlier is None)
@@ -131,13 +153,12 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         return _Readings(as_precisions, None)
 
     def _keep(self, readings: _Readings) -> None:
-        reason = "the estimator keeps only their summary. Use Model itself"
-        kept = {model: model._without_rows(reason) for model in readings if model is not None}
+        kept = {model: model.without_rows() for model in readings if model is not None}
         model = readings.as_counts or readings.as_precisions
         self.model_ = kept[model]
         self._readings = _Readings(kept[readings.as_precisions], readings.as_counts and self.model_)
         self._settings = self.intercept, self.standardize
-        chosen = self.model_ if self.by == "evidence" else model.fit_prior(self.by)._without_rows(reason)
+        chosen = self.model_ if self.by == "evidence" else model.fit_prior(self.by).without_rows()
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = deepcopy(seed).randint(2**31)
@@ -153,14 +174,14 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
             self.__dict__ = before
             raise
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Start afresh. ``sample_weight`` is counts if all are whole numbers, and otherwise precisions."""
         with self._all_or_nothing():
             self._keep(self._read(X, y, sample_weight, None))
-            self._answers.mode  # noqa: B018  (so that an impossible fit fails here)
+            self._answers.point  # noqa: B018  (so that an impossible fit fails here)
         return self
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows. The result is exactly that of one ``fit`` on all of them."""
         earlier = getattr(self, "_readings", None)
         if earlier is not None and self._settings != (self.intercept, self.standardize):
@@ -173,36 +194,37 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         return hasattr(self, "_answers")
 
     @property
-    def _mode(self) -> MAP:
+    def _point(self) -> MAP | _PosteriorMean:
         check_is_fitted(self)
-        return self._answers.mode
+        return self._answers.point
 
     @property
     def coef_(self) -> Array:
         """The MAP coefficients."""
-        return self._mode.coef
+        return self._point.coef
 
     @property
     def intercept_(self) -> float:
         """The MAP intercept."""
-        return self._mode.intercept
+        return self._point.intercept
 
     @property
     def alpha_(self) -> float:
         """The prior's strength, given or fitted. ``BayesianRidge`` calls it ``lambda_``."""
-        return self._mode.alpha
+        return self._point.alpha
 
     @property
     def beta_(self) -> float:
         """The noise precision, given or fitted. ``BayesianRidge`` calls it ``alpha_``."""
-        return self._mode.beta
+        return self._point.beta
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The MAP's predictions and, on request, the posterior predictive sd, noise included."""
-        mode, X = self._mode, self._features(X, reset=False)
+        point = self._point
+        X = self._features(X, reset=False)
         if not return_std:
-            return mode.predict(X)
-        return mode.predict(X), self._answers.posterior.predict(X)["sd"].to_numpy(copy=True)
+            return point.predict(X)
+        return point.predict(X), self._answers.posterior.predict(X)["sd"].to_numpy(copy=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,12 +1,12 @@
 """The model as one would write it in PyMC by hand, for users to extend."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
+from pytensor.tensor import TensorVariable
 
 from bayesreg._util.arrays import Array
 from bayesreg.data.inputs import is_sparse
@@ -16,7 +16,9 @@ from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Belief, Beliefs, Gamma, Precision, Strength
 
 
-def _precision(name: str, given: Precision, sd_name: str, belief: Belief, strength: Strength) -> Any:
+def _precision(
+    name: str, given: Precision, scale_name: str, belief: Belief, strength: Strength
+) -> TensorVariable | float:
     """α or β. If unknown it is itself the free variable, so that PyMC can take it from our draws."""
     if isinstance(given, Gamma):
         return pm.Gamma(name, alpha=given.shape, beta=given.rate)
@@ -25,23 +27,23 @@ def _precision(name: str, given: Precision, sd_name: str, belief: Belief, streng
 
     power = strength.power
 
-    # The sd is half-Cauchy with median s, and precision = median·(s/sd)^power.
-    def dist(median: Any, size: Any) -> Any:
+    # The scale is half-Cauchy with median s, and precision = median·(s/scale)^power.
+    def dist(median: TensorVariable, size: TensorVariable) -> TensorVariable:
         return median * pm.HalfCauchy.dist(1.0, size=size) ** -power
 
-    def logp(value: Any, median: Any) -> Any:
-        log_sd = pt.log(median / value) / power
-        density = math.log(2 / (math.pi * power)) - pt.log(value) + log_sd - pt.softplus(2 * log_sd)
+    def logp(value: TensorVariable, median: TensorVariable) -> TensorVariable:
+        log_scale = pt.log(median / value) / power
+        density = math.log(2 / (math.pi * power)) - pt.log(value) + log_scale - pt.softplus(2 * log_scale)
         return pt.where(value > 0, density, -np.inf)
 
-    def start(_: Any, size: Any, median: Any) -> Any:
+    def start(_: TensorVariable, size: TensorVariable, median: TensorVariable) -> TensorVariable:
         return median
 
     median = np.float64(strength.alpha(belief.location))
     precision = pm.CustomDist(
         name, median, dist=dist, logp=logp, support_point=start, default_transform=transforms.log
     )
-    pm.Deterministic(sd_name, math.exp(belief.location) * (median / precision) ** (1 / power))
+    pm.Deterministic(scale_name, math.exp(belief.location) * (median / precision) ** (1 / power))
     return precision
 
 
@@ -51,29 +53,29 @@ class _ToLevel(transforms.Transform):
     name = "level"
     ndim_supp = 0
 
-    def forward(self, value: Any, *inputs: Any) -> Any:
+    def forward(self, value: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
         return value + inputs[-1]
 
-    def backward(self, value: Any, *inputs: Any) -> Any:
+    def backward(self, value: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
         return value - inputs[-1]
 
-    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+    def log_jac_det(self, value: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
         return pt.zeros_like(value)
 
 
-def _intercept(coef: Any, x_mean: Array, y_mean: float) -> Any:
+def _intercept(coef: TensorVariable, x_mean: Array, y_mean: float) -> TensorVariable:
     """Flat. Its one parameter, x_mean·coef, serves only the transform and the starting point."""
 
-    def logp(value: Any, shift: Any) -> Any:
+    def logp(value: TensorVariable, shift: TensorVariable) -> TensorVariable:
         return pt.zeros_like(value)
 
-    def random(shift: Array, rng: np.random.Generator, size: Any) -> Array:
+    def random(shift: Array, rng: np.random.Generator, size: tuple[int, ...] | None) -> Array:
         raise ValueError(
             "the intercept's prior is flat, so it has no draws: fix it with pm.do, or leave it and y out of "
             "var_names. To keep its posterior draws after pm.do on coef, pass make_interventions_shared=False"
         )
 
-    def start(_: Any, size: Any, shift: Any) -> Any:
+    def start(_: TensorVariable, size: TensorVariable, shift: TensorVariable) -> TensorVariable:
         return y_mean - shift
 
     shift = pt.dot(x_mean, coef)
@@ -84,9 +86,10 @@ def _intercept(coef: Any, x_mean: Array, y_mean: float) -> Any:
     return intercept
 
 
-def _coefficients(prior: Prior, alpha: Any, scales: Array) -> Any:
+def _coefficients(prior: Prior, alpha: TensorVariable | float, scales: Array) -> TensorVariable:
     widths = prior.placement.widths / scales
-    mean, flat = np.broadcast_to(prior.mean, scales.shape), np.isinf(widths)
+    mean = np.broadcast_to(prior.mean, scales.shape)
+    flat = np.isinf(widths)
     if flat.all():
         return pm.Flat("coef", dims="feature")
     scale = np.where(flat, 1, widths) * (alpha / math.exp(prior.strength.log_unit)) ** (
@@ -95,31 +98,41 @@ def _coefficients(prior: Prior, alpha: Any, scales: Array) -> Any:
     if not flat.any() and (variable := prior.pymc_variable("coef", mean, scale, "feature")) is not None:
         return variable
 
-    def logp(value: Any, mean: Any, scale: Any) -> Any:
+    def logp(value: TensorVariable, mean: TensorVariable, scale: TensorVariable) -> TensorVariable:
         return pt.where(
             flat, 0, prior.log_normaliser - pt.log(scale) - prior.pymc_penalty((value - mean) / scale)
         )
 
-    def random(mean: Array, scale: Array, rng: np.random.Generator, size: Any) -> Array:
+    def random(mean: Array, scale: Array, rng: np.random.Generator, size: tuple[int, ...] | None) -> Array:
         if flat.any():
             raise ValueError("a flat prior has no draws")
         return mean + scale * prior.standard_draws(rng, tuple(size) if size else flat.shape)
 
     # The gradient may be undefined at the mean, so sampling must not start there.
-    def start(_: Any, size: Any, mean: Any, scale: Any) -> Any:
+    def start(
+        _: TensorVariable, size: TensorVariable, mean: TensorVariable, scale: TensorVariable
+    ) -> TensorVariable:
         return mean + scale / 2
 
     return pm.CustomDist("coef", mean, scale, logp=logp, random=random, support_point=start, dims="feature")
 
 
-def _summary_likelihood(data: Summary, coef: Any, intercept: Any, beta: Any) -> None:
+def _summary_likelihood(
+    data: Summary, coef: TensorVariable, intercept: TensorVariable | float, beta: TensorVariable | float
+) -> None:
     factor = data.centred
     rss = ((factor.target - pt.dot(np.asarray(factor.design), coef)) ** 2).sum() + factor.residual
     rss += data.weight * (data.y_mean - intercept - pt.dot(data.x_mean, coef)) ** 2
     pm.Potential("likelihood", (data.n * pt.log(beta / (2 * np.pi)) + data.log_weights - beta * rss) / 2)
 
 
-def _observe(model: pm.Model, data: Rows, coef: Any, intercept: Any, beta: Any) -> None:
+def _observe(
+    model: pm.Model,
+    data: Rows,
+    coef: TensorVariable,
+    intercept: TensorVariable | float,
+    beta: TensorVariable | float,
+) -> None:
     """y ~ Normal(intercept + X·coef, 1/(β·weight)), for the rows that are observations."""
     used = np.flatnonzero(data.total_weights)
     data = data if len(used) == len(data) else data[used]
@@ -132,16 +145,21 @@ def _observe(model: pm.Model, data: Rows, coef: Any, intercept: Any, beta: Any) 
     else:
         fit = pm.Data("X", data.X.astype(float), dims=("row", "feature")) @ coef
     precision = beta if data.weights is None else beta * pm.Data("weights", data.weights, dims="row")
-    mu, sigma = intercept + fit, precision**-0.5
+    mu = intercept + fit
+    sigma = precision**-0.5
     if data.counts is None:
         pm.Normal("y", mu=mu, sigma=sigma, observed=data.y, dims="row")
         return
 
     # A row's density is that of all its copies, and a draw is one more copy.
-    def dist(mu: Any, sigma: Any, counts: Any, size: Any) -> Any:
+    def dist(
+        mu: TensorVariable, sigma: TensorVariable, counts: TensorVariable, size: TensorVariable
+    ) -> TensorVariable:
         return pm.Normal.dist(mu, sigma, size=size)
 
-    def logp(value: Any, mu: Any, sigma: Any, counts: Any) -> Any:
+    def logp(
+        value: TensorVariable, mu: TensorVariable, sigma: TensorVariable, counts: TensorVariable
+    ) -> TensorVariable:
         return counts * pm.logp(pm.Normal.dist(mu, sigma), value)
 
     counts = pm.Data("counts", data.counts, dims="row")
@@ -161,14 +179,15 @@ def plain_model(
     prior: Prior,
     beta: Precision,
     beliefs: Beliefs,
+    *,
     scales: Array,
     intercept: bool,
 ) -> pm.Model:
     """With the rows, the likelihood is an observed `y`. With only their summary, it is a potential."""
     with pm.Model(coords={"feature": list(names)}, model=None) as model:
-        coef = _coefficients(
-            prior, _precision("alpha", prior.alpha, "prior_sd", beliefs.prior, prior.strength), scales
-        )
+        scale_name = "prior_sd" if prior.standard_sd == 1 else "prior_scale"
+        alpha = _precision("alpha", prior.alpha, scale_name, beliefs.prior, prior.strength)
+        coef = _coefficients(prior, alpha, scales)
         precision = _precision("beta", beta, "noise_sd", beliefs.noise, Strength())
         offset = _intercept(coef, *_mean_row(data)) if intercept else 0.0
         if isinstance(data, Summary):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import logsumexp
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import warn_unconverged
@@ -16,7 +17,6 @@ from bayesreg._util.limits import require_fits
 from bayesreg._util.text import Report, Reportable
 from bayesreg._util.threads import parallel_map, slices
 from bayesreg.data.rows import Rows
-from bayesreg.data.source import rows_of
 
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
@@ -26,7 +26,7 @@ DRAW_AXES = ("chain", "draw")
 _MIN_LOO_DRAWS = 25
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Loo(Reportable):
     """The expected log predictive density ``elpd`` (higher is better), its ``se``, and ``p_loo``.
 
@@ -50,19 +50,19 @@ class Loo(Reportable):
 def groups(posterior: Posterior, names: list[str]) -> dict[str, xr.Dataset]:
     chains, draws, _ = posterior.coef.shape
     coords = {"chain": np.arange(chains), "draw": np.arange(draws)}
-    variables = {name: (DRAW_AXES, getattr(posterior, name)) for name in ("intercept", "alpha", "beta")}
-    coef = {"coef": ((*DRAW_AXES, "feature"), posterior.coef)}
-    result = {"posterior": xr.Dataset(coef | variables, {**coords, "feature": names})}  # type: ignore[operator]
-    if posterior._stats:
-        stats = {name: (DRAW_AXES, values) for name, values in posterior._stats.items()}
+    variables = {name: (DRAW_AXES, values) for name, values in posterior.per_draw.items()}
+    dataset = xr.Dataset({"coef": ((*DRAW_AXES, "feature"), posterior.coef)}, {**coords, "feature": names})
+    result = {"posterior": dataset.assign(variables)}
+    if posterior.stats:
+        stats = {name: (DRAW_AXES, values) for name, values in posterior.stats.items()}
         result["sample_stats"] = xr.Dataset(stats, coords)
     return result
 
 
 def _log_likelihood(posterior: Posterior, rows: Rows) -> Array:
-    """(row, draw), for one copy of each row."""
+    """½·log(βw/2π) − ½·βw·(y − b − θᵀx)², of shape (row, draw), for one copy of each row."""
     beta = posterior.beta.ravel()
-    terms = rows.X @ posterior._flat.T
+    terms = rows.X @ posterior.pooled_coef.T
     terms += posterior.intercept.ravel()
     terms -= rows.y[:, None]
     terms *= terms
@@ -85,7 +85,8 @@ def _container(tree: xr.DataTree) -> Any:
 def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
     result = {name: group.copy(deep=True) for name, group in groups(posterior, list(posterior.names)).items()}
     if log_likelihood:
-        rows, shape = rows_of(posterior._source, "The log likelihood"), posterior.beta.shape
+        rows = posterior.rows_for("The log likelihood")
+        shape = posterior.beta.shape
         copies = rows.observations
         way_out = "Use loo(), which works in chunks of rows"
         require_fits("The log likelihood", (math.prod(shape), int(copies.sum())), way_out)
@@ -109,26 +110,25 @@ def _smoothed_weights(log_likelihood: Array, efficiency: float) -> tuple[Array, 
     return array_stats.psislw(log_likelihood, r_eff=efficiency, axis=-1)
 
 
-def _log_sum_exp(terms: Array) -> Array:
-    top = terms.max(axis=1)
-    return top + np.log(np.exp(terms - top[:, None]).sum(axis=1))
-
-
 def loo(posterior: Posterior) -> Loo:
-    rows, draws = rows_of(posterior._source, "loo()"), posterior.beta.size
+    rows = posterior.rows_for("loo()")
+    draws = posterior.beta.size
     if draws < _MIN_LOO_DRAWS:
         raise ValueError(f"loo() needs at least {_MIN_LOO_DRAWS} draws in all, and there are {draws}")
     counts = rows.observations
-    efficiency = min(float(posterior._convergence[: len(posterior.names), 0].mean()) / draws, 1.0)
+    efficiency = min(float(posterior.convergence[: len(posterior.names), 0].mean()) / draws, 1.0)
 
     def chunk(part: slice) -> Array:
         terms = _log_likelihood(posterior, rows[part])
-        log_weights, k = np.full(terms.shape, -math.log(draws)), np.zeros(len(terms))
+        log_weights = np.full(terms.shape, -math.log(draws))
+        k = np.zeros(len(terms))
         # A row of count k stands for k copies, of which one is left out. One that is equally likely
         # under every draw needs no weights, and ArviZ would refuse it.
         if (used := (counts[part] > 0) & (np.ptp(terms, axis=1) > 0)).any():
             log_weights[used], k[used] = _smoothed_weights(terms[used], efficiency)
-        return np.array([_log_sum_exp(terms + log_weights), _log_sum_exp(terms) - math.log(draws), k])
+        left_out = logsumexp(terms + log_weights, axis=1)
+        left_in = logsumexp(terms, axis=1) - math.log(draws)
+        return np.array([left_out, left_in, k])
 
     with warnings.catch_warnings():
         # ArviZ's generalised Pareto fit overflows harmlessly.
@@ -141,4 +141,4 @@ def loo(posterior: Posterior) -> Loo:
         )
     elpd = float(counts @ pointwise)
     se = math.sqrt(counts @ (pointwise - elpd / counts.sum()) ** 2)
-    return Loo(elpd, se, float(counts @ fitted - elpd), pointwise, k)
+    return Loo(elpd=elpd, se=se, p_loo=float(counts @ fitted - elpd), pointwise=pointwise, pareto_k=k)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import Reportable
@@ -17,17 +18,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Reportable):
-    _columns: Columns
+    columns: Columns
     prior: Prior
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+            for array in value.values() if isinstance(value, dict) else [value]:
+                if isinstance(array, np.ndarray):
+                    array.flags.writeable = False
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         # Arrays come out of a pickle writeable.
         vars(self).update(state)
         Result.__post_init__(self)
@@ -35,15 +37,15 @@ class Result(Reportable):
     @property
     def names(self) -> tuple[str, ...]:
         """The features, in the order of the coefficients."""
-        return self._columns.names
+        return self.columns.names
 
-    def _table(self, **columns: Any) -> pd.DataFrame:
+    def _table(self, **columns: Array) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(columns, index=pd.Index(self.names, name="feature"))
 
-    def _read(self, X: Any) -> Features:
-        features = read_features(X, self._columns)
+    def read_features(self, X: ArrayLike) -> Features:
+        features = read_features(X, self.columns)
         values = features.values.data if is_sparse(features.values) else features.values
         with np.errstate(all="ignore"):
             if values.dtype.kind == "f" and not np.isfinite(values.sum()):
@@ -51,7 +53,7 @@ class Result(Reportable):
         return features
 
 
-def noise_factors(weights: Any, features: Features, unit_variance: float) -> Array:
+def noise_factors(weights: ArrayLike | None, features: Features, unit_variance: float) -> Array:
     """β times the noise variance of each new row: 1/weight, or else the mean of that over the fitted rows."""
     length = features.values.shape[0]
     if weights is None:

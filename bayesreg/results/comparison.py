@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Reportable):
     """The ``map`` and the ``posterior`` of one model."""
 
@@ -46,14 +46,19 @@ class Comparison(Reportable):
 
         return plots.comparison(self, ax=ax)
 
+    def to_string(self) -> str:
+        """The report, with a row for every feature however many there are."""
+        return self._report().text(max_rows=None)
+
     def _report(self) -> Report:
-        mode, draws = self.map, self.posterior.coef
+        mode = self.map
+        draws = self.posterior.coef
         where = "at the prior's mean" if np.any(mode.prior.mean) else "zero"
         lines = [
             f"MAP: alpha = {mode.alpha:.4g}, beta = {mode.beta:.4g}, lam = alpha/beta = {mode.lam:.4g}; "
             f"intercept {mode.intercept:.4g}" + ("" if mode.is_global else "; not proven global"),
             *mode.notes,
-            *self.posterior._lines(),
+            *self.posterior.report_lines(),
             f"Exactly {where}: {self.at_prior_mean.sum()} of {len(mode.coef)} coefficients in the MAP, "
             f"{np.count_nonzero(draws == mode.prior.mean):,} of {draws.size:,} in the draws. "
             f"Intervals hold {100 * self.level:g}%.",

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayesreg._util.arrays import Array
 from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_ESS
+from bayesreg.samplers.run import passes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Diagnostics:
     """The least bulk ``ess`` and ``ess_tail`` and the largest ``r_hat``, and whose they are.
 
@@ -26,18 +29,29 @@ class Diagnostics:
 
     @classmethod
     def of(
-        cls, figures: Array, names: Sequence[str], divergences: int, missed_peak: bool = False
+        cls,
+        convergence: Array,
+        *,
+        features: Sequence[str],
+        scalars: Sequence[str],
+        divergences: int,
+        missed_peak: bool,
     ) -> Diagnostics:
-        """`figures` has bulk ESS, tail ESS and R-hat for each coefficient, the intercept, α and β."""
-
         def label(row: int) -> str:
-            if row < len(names):
-                return f"the coefficient of {names[row]!r}"
-            return ("the intercept", "alpha", "beta")[row - len(names)]
+            if row < len(features):
+                return f"the coefficient of {features[row]!r}"
+            return ("the intercept", "alpha", "beta", *scalars)[row - len(features)]
 
-        bulk, tail, r_hat = figures.T
-        worst = label(int(bulk.argmin())), label(int(r_hat.argmax()))
-        return cls(float(bulk.min()), float(tail.min()), float(r_hat.max()), divergences, *worst, missed_peak)
+        bulk, tail, r_hat = convergence.T
+        return cls(
+            ess=float(bulk.min()),
+            ess_tail=float(tail.min()),
+            r_hat=float(r_hat.max()),
+            divergences=divergences,
+            worst_ess=label(int(bulk.argmin())),
+            worst_r_hat=label(int(r_hat.argmax())),
+            missed_peak=missed_peak,
+        )
 
     @property
     def converged(self) -> bool:
@@ -45,9 +59,12 @@ class Diagnostics:
         return not self._faults()
 
     def _faults(self) -> list[str]:
+        # To name the fault, each takes the samplers' own test with the other at its best.
+        chains_agree = passes(np.array([[np.inf, np.inf, self.r_hat]]))
+        long_enough = passes(np.array([[self.ess, self.ess_tail, 1.0]]))
         checks = [
-            (self.r_hat <= MAX_R_HAT, f"R-hat of {self.worst_r_hat} is {self.r_hat:.3f}, above {MAX_R_HAT}"),
-            (self.ess >= MIN_ESS, f"bulk ESS of {self.worst_ess} is {self.ess:.0f}, below {MIN_ESS}"),
+            (chains_agree, f"R-hat of {self.worst_r_hat} is {self.r_hat:.3f}, above {MAX_R_HAT}"),
+            (long_enough, f"bulk ESS of {self.worst_ess} is {self.ess:.0f}, below {MIN_ESS}"),
             (self.divergences == 0, f"{self.divergences} draws diverged"),
             (not self.missed_peak, "alpha and beta have several peaks, and the chains did not cross them"),
         ]
@@ -55,6 +72,7 @@ class Diagnostics:
 
     def advice(
         self,
+        *,
         automatic_length: bool,
         could_use_gibbs: bool,
         standardized: bool = False,
@@ -78,7 +96,7 @@ class Diagnostics:
         return f"the posterior is not reliable yet: {faults}. {remedy[0].upper()}{remedy[1:]}."
 
     def __str__(self) -> str:
-        figures = f"least ESS {self.ess:.0f}, largest R-hat {self.r_hat:.3f}, {self.divergences} divergences"
+        text = f"least ESS {self.ess:.0f}, largest R-hat {self.r_hat:.3f}, {self.divergences} divergences"
         if self.missed_peak:
-            figures += ", a peak missed"
-        return figures if self.converged else f"NOT CONVERGED: {figures}"
+            text += ", a peak missed"
+        return text if self.converged else f"NOT CONVERGED: {text}"

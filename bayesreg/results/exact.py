@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bayesreg._util.arrays import EPS, Array, column_squares, frozen
+from bayesreg._util.arrays import EPS, Array, Seed, column_squares, frozen
 from bayesreg._util.errors import tail_mass, whole
 from bayesreg._util.limits import require_fits
 from bayesreg._util.text import Report
@@ -32,7 +33,7 @@ _MAX_BLOCK_COEFFICIENTS = 2**9
 _ROUNDING = 1e3 * EPS
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Exact(Result):
     """The posterior under a Gaussian prior, integrated over whichever of α and β is unknown.
 
@@ -45,9 +46,9 @@ class Exact(Result):
     alpha: float
     beta: float
     notes: tuple[str, ...]
+    unit_variance: float
     _mixture: Mixture
     _coordinates: Coordinates
-    _unit_variance: float
 
     def _parts(self, rows: Array) -> tuple[Array, Array, Array]:
         """How rows·θ depends on u along and across the singular vectors, and on the flat block's noise."""
@@ -68,7 +69,8 @@ class Exact(Result):
 
     def _coefficient_loadings(self, part: slice) -> Loadings:
         """As `_loadings` of rows of the identity, at a cost that does not grow with p."""
-        basis, p = self._mixture.spectrum.right, len(self.mean)
+        basis = self._mixture.spectrum.right
+        p = len(self.mean)
         penalised, units = self._penalised
         chosen = np.arange(part.start, part.stop)
         is_penalised = np.isin(chosen, penalised[slice(*np.searchsorted(penalised, [part.start, part.stop]))])
@@ -96,7 +98,8 @@ class Exact(Result):
     @cached_property
     def cov(self) -> Array:
         """The p × p covariance of the coefficients."""
-        p, mixture = len(self.mean), self._mixture
+        p = len(self.mean)
+        mixture = self._mixture
         require_fits("The p × p covariance", (p, p), "Use summary() for the sds, or predict()")
         seen, unseen, on_flat = self._parts(np.eye(p))
         roots = np.hstack([seen * np.sqrt(mixture.within), seen @ mixture.between.T])
@@ -120,15 +123,16 @@ class Exact(Result):
 
     @serial_blas
     def predict(
-        self, X: Any, level: float = 0.95, noise: bool = True, *, weights: Any = None
+        self, X: ArrayLike, level: float = 0.95, noise: bool = True, *, weights: ArrayLike | None = None
     ) -> pd.DataFrame:
         """``mean, sd, lower, upper`` of a new y or, with ``noise=False``, of the regression function.
 
         A new row's noise variance is 1/(β·weight). Without ``weights`` it is the mean over the fitted rows.
         """
-        features, coordinates = self._read(X), self._coordinates
+        features = self.read_features(X)
+        coordinates = self._coordinates
         describe = self._mixture.describer(tail_mass(level))
-        factors = noise_factors(weights, features, self._unit_variance)
+        factors = noise_factors(weights, features, self.unit_variance)
         result = np.empty((4, features.values.shape[0]))
 
         def fill(part: slice) -> None:
@@ -143,7 +147,7 @@ class Exact(Result):
         )
         return predictions(features, *result)
 
-    def sample(self, size: int = 1000, seed: Any = None) -> tuple[Array, Array]:
+    def sample(self, size: int = 1000, seed: Seed = None) -> tuple[Array, Array]:
         """Independent draws of the coefficients, (size, p), and of the intercept, (size,)."""
         require_fits("The array of draws", (whole("size", size, 1), len(self.mean)), "Ask for fewer draws")
         rng = np.random.default_rng(seed)
@@ -170,7 +174,8 @@ def exact_posterior(
     """`prior` and `beta` are as the user gave them. `unit_variance` is the mean of 1/weight over the rows."""
     problem = problem.for_inference
     mixture = Mixture(problem.spectrum, hyperposterior(problem, beliefs))
-    grid, spectrum = mixture.grid, problem.spectrum
+    grid = mixture.grid
+    spectrum = problem.spectrum
     # Least squares on the posterior's own fit returns its mean, and needs no basis of p rows on wide data.
     u = replace(spectrum, projections=spectrum.values * mixture.centre).ridge(np.zeros(1))[0]
     mean = coordinates.coefficients(u)
@@ -186,4 +191,15 @@ def exact_posterior(
     if unknown:
         notes = (f"Integrated over {' and '.join(unknown)}.", *notes)
     intercept = float(coordinates.intercept(mean))
-    return Exact(columns, prior, mean, intercept, alpha, beta, notes, mixture, coordinates, unit_variance)
+    return Exact(
+        columns=columns,
+        prior=prior,
+        mean=mean,
+        intercept=intercept,
+        alpha=alpha,
+        beta=beta,
+        notes=notes,
+        unit_variance=unit_variance,
+        _mixture=mixture,
+        _coordinates=coordinates,
+    )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import Report
@@ -15,12 +16,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MAP(Result):
     """The posterior mode, in the units of the data.
 
-    For q ≥ 1, ``optimality`` is the duality gap as a share of the objective at the prior's mean. For q < 1
-    it only says how well the search settled, and ``is_global`` is True only where that is proven.
+    Under a convex prior, ``optimality`` is the duality gap as a share of the objective at the prior's mean.
+    Otherwise it only says how well the search settled, and ``is_global`` is True only where that is proven.
     """
 
     coef: Array
@@ -36,9 +37,9 @@ class MAP(Result):
         """The penalty λ = α/β."""
         return self.alpha / self.beta
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """One prediction for each row. A frame's columns are matched by name."""
-        return self._read(X).values @ self.coef + self.intercept
+        return self.read_features(X).values @ self.coef + self.intercept
 
     def _report(self) -> Report:
         pinned = np.count_nonzero(self.coef == self.prior.mean)
@@ -54,7 +55,7 @@ class MAP(Result):
         return Report(f"MAP under {self.prior}", lines, self._table(coef=self.coef))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Path(Result):
     """For each of the descending ``lams``: a row of ``coef``, an ``intercept`` and an ``optimality``."""
 

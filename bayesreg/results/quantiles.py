@@ -40,20 +40,24 @@ def describe_predictions(
     X: Any, coef: Array, intercept: Array, noise_sd: Array | None, factors: Array, tail: float
 ) -> Array:
     """Rows of mean, sd, lower and upper, for each row of X. `factors` multiply its noise variance."""
-    count, centre = len(intercept), coef.mean(axis=0)
-    deviations, offsets = np.subtract(coef.T, centre[:, None], order="C"), intercept - intercept.mean()
+    count = len(intercept)
+    centre = coef.mean(axis=0)
+    deviations = np.subtract(coef.T, centre[:, None], order="C")
+    offsets = intercept - intercept.mean()
     if noise_sd is not None:
-        noise, noise_variance = _stratified_noise(noise_sd), np.mean(noise_sd**2)
+        noise = _stratified_noise(noise_sd)
+        noise_variance = np.mean(noise_sd**2)
         along_noise = noise / (count - 1)
         drawn_variance = noise @ along_noise
     result = np.empty((4, X.shape[0]))
 
     def fill(part: slice) -> None:
         rows = X[part].astype(float, copy=False)
-        mean, spread = rows @ centre + intercept.mean(), rows @ deviations
+        mean = rows @ centre + intercept.mean()
+        spread = rows @ deviations
         spread += offsets
         variance = own = _variance(spread)
-        stretch: Any = 1.0
+        stretch: Array | float = 1.0
         if noise_sd is not None:
             # Undo the chance correlation of the noise with the fit, which would widen or narrow the interval.
             roots = np.sqrt(factors[part])

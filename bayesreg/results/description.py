@@ -1,0 +1,122 @@
+"""The JSON of a saved posterior: everything but its arrays. docs/saving.md describes it."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from bayesreg._util.arrays import Array
+from bayesreg._util.text import listing
+from bayesreg.data.inputs import Columns
+from bayesreg.priors.base import FAMILIES, Prior
+from bayesreg.problem.beliefs import Gamma, Precision
+from bayesreg.results.posterior import Posterior
+
+FORMAT = 2
+Description = dict[str, Any]
+EncodedPrecision = float | dict[str, float] | None
+
+
+class NewerFile(ValueError):
+    """The file is whole, but holds something that this release does not know."""
+
+
+def encode_numbers(values: float | Array) -> float | str | list[float | str]:
+    """JSON has no infinity, so that is the text "inf"."""
+    encoded = np.array(values, dtype=object)
+    encoded[np.isposinf(values)] = "inf"
+    return encoded.tolist()
+
+
+def decode_numbers(values: float | str | list[float | str]) -> Array:
+    return np.array(values, dtype=float)
+
+
+def _encode_precision(precision: Precision) -> EncodedPrecision:
+    return asdict(precision) if isinstance(precision, Gamma) else precision
+
+
+def decode_precision(value: EncodedPrecision) -> Precision:
+    return Gamma(**value) if isinstance(value, dict) else value
+
+
+def _encode_prior(prior: Prior) -> Description:
+    return {
+        "family": prior.family,
+        "shape": prior.shape,
+        "alpha": _encode_precision(prior.alpha),
+        "mean": encode_numbers(prior.mean),
+        "factors": encode_numbers(prior.factors),
+        "standardized": prior.standardized,
+    }
+
+
+def decode_prior(prior: Description) -> Prior:
+    if prior["family"] not in FAMILIES:
+        raise NewerFile(
+            f"has a prior of the family {prior['family']!r}, and this bayesreg knows "
+            f"{listing(sorted(FAMILIES))}: upgrade it, or first import the module that defines that family"
+        )
+    return FAMILIES[prior["family"]].from_shape(
+        **prior["shape"],
+        alpha=decode_precision(prior["alpha"]),
+        mean=decode_numbers(prior["mean"]),
+        factors=decode_numbers(prior["factors"]),
+        standardized=prior["standardized"],
+    )
+
+
+def decode_columns(description: Description, count: int) -> Columns:
+    if description["columns"] is not None:
+        raise NewerFile("encodes its columns in a way that this bayesreg does not know: upgrade it")
+    names = description["names"]
+    return Columns(count, None if names is None else tuple(names))
+
+
+def describe(posterior: Posterior) -> str:
+    description = {
+        "names": posterior.columns.labels,
+        "columns": None,
+        "prior": _encode_prior(posterior.prior),
+        "beta": _encode_precision(posterior.given_beta),
+        "unit_variance": posterior.unit_variance,
+        "method": posterior.method,
+        "notes": posterior.notes,
+        "scalars": list(posterior.scalars),
+        "derived": list(posterior.derived),
+        "stats": list(posterior.stats),
+        "estimates": list(posterior.estimates),
+    }
+    return json.dumps(description, allow_nan=False)
+
+
+def parse(text: str, version: int) -> Description:
+    """The description in today's format, whichever it was written in."""
+    description = json.loads(text)
+    return _from_format_1(description) if version == 1 else description
+
+
+def _from_format_1(old: Description) -> Description:
+    """Every prior was L_q, with its fields at the top level, and α and β were the only scalars."""
+    prior = {
+        "family": "lq",
+        "shape": {"q": old["q"]},
+        "alpha": old["alpha"],
+        "mean": old["mean"],
+        "factors": old["factors"],
+        "standardized": old.get("standardized", False),
+    }
+    return {
+        "names": old["names"],
+        "columns": None,
+        "prior": prior,
+        "beta": old["beta"],
+        "unit_variance": old.get("unit_variance", 1.0),
+        "method": old["method"],
+        "notes": old["notes"],
+        "scalars": [],
+        "derived": [],
+        "stats": old["stats"],
+        "estimates": [],
+    }

@@ -1,0 +1,20 @@
+"""What a model has to say about its data."""
+
+import numpy as np
+
+from bayesreg._util.text import listing
+from bayesreg.data.source import Source
+
+
+def data_notes(source: Source, intercept: bool, discounted_copies: float) -> tuple[str, ...]:
+    notes = []
+    constant = np.flatnonzero(source.summary.constant)
+    if intercept and source.summary.n > 1 and len(constant):
+        names = listing([source.columns.names[j] for j in constant])
+        notes.append(f"Constant, so a duplicate of the intercept and left to the prior: {names}.")
+    if discounted_copies:
+        notes.append(
+            f"{discounted_copies:,.0f} exact copies of rows add weight, but are not taken as "
+            "evidence about the noise, since the features can fit nearly every distinct row."
+        )
+    return tuple(notes)

@@ -1,0 +1,84 @@
+"""From a request for draws to a `Posterior`, with a warning if it cannot be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg._util.arrays import Array, Seed
+from bayesreg._util.errors import warn_unconverged
+from bayesreg.data.source import Source
+from bayesreg.priors.base import Prior
+from bayesreg.problem.beliefs import Belief, Beliefs, Precision
+from bayesreg.problem.standard_form import Coordinates, Problem
+from bayesreg.results.posterior import Posterior
+from bayesreg.samplers.run import choose_method, run_sampler
+
+
+class Request(NamedTuple):
+    """The arguments of `Model.sample`."""
+
+    draws: int | None
+    chains: int
+    method: str
+    seed: Seed
+    progress: bool | None
+
+
+def _precision_draws(drawn: Array, belief: Belief, given: Precision) -> Array:
+    """A given number comes back exactly. An unknown α with nothing to act on is a flat prior."""
+    if belief.free:
+        return drawn.copy()
+    return np.full(drawn.shape, given if isinstance(given, float) else 0.0)
+
+
+def sampled_posterior(
+    *,
+    source: Source,
+    prior: Prior,
+    problem: Problem,
+    coordinates: Coordinates,
+    beliefs: Beliefs,
+    beta: Precision,
+    notes: tuple[str, ...],
+    unit_variance: float,
+    request: Request,
+) -> Posterior:
+    """`prior` and `beta` are as the user gave them. `unit_variance` is the mean of 1/weight over the rows."""
+    method = choose_method(problem, prior, beliefs) if request.method == "auto" else request.method
+    run = run_sampler(
+        method=method,
+        problem=problem.for_inference,
+        coordinates=coordinates,
+        prior=prior,
+        beliefs=beliefs,
+        draws=request.draws,
+        chains=request.chains,
+        seed=request.seed,
+        progress=request.progress,
+    )
+    posterior = Posterior(
+        columns=source.columns,
+        prior=prior,
+        coef=run.coef,
+        intercept=run.intercept,
+        alpha=_precision_draws(run.precisions[..., 0], beliefs.prior, prior.alpha),
+        beta=_precision_draws(run.precisions[..., 1], beliefs.noise, beta),
+        scalars=run.scalars,
+        estimates=run.estimates,
+        stats=run.stats,
+        convergence=run.convergence,
+        method=method,
+        notes=notes,
+        given_beta=beta,
+        unit_variance=unit_variance,
+        source=source,
+    )
+    if not posterior.diagnostics.converged:
+        advice = posterior.diagnostics.advice(
+            automatic_length=request.draws is None,
+            could_use_gibbs=method == "pymc" and prior.is_scale_mixture,
+            standardized=problem.standardized,
+            unknown=[name for name, belief in zip(("alpha", "beta"), beliefs, strict=True) if belief.free],
+        )
+        warn_unconverged(advice)
+    return posterior
