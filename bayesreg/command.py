@@ -1,22 +1,35 @@
 """The `bayesreg` command: the MAP beside the posterior, for a CSV file or the diabetes data."""
 
 import argparse
+import inspect
 import io
 import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, cast
 
-import bayesreg as br
 from bayesreg._util.errors import whole
 from bayesreg._util.text import printable
-from bayesreg.priors.lq import prior_of
+from bayesreg.model import Model
+from bayesreg.priors.base import FAMILIES, Prior
+from bayesreg.priors.lq import Gaussian, Laplace, prior_of
 from bayesreg.problem.beliefs import checked_precision
 from bayesreg.startup import quick_start
 
-_PRIORS = {"laplace": 1.0, "lasso": 1.0, "gaussian": 2.0, "ridge": 2.0}
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+# Members of a family that have names of their own.
+_NAMED_PRIORS = {"laplace": Laplace(), "lasso": Laplace(), "gaussian": Gaussian(), "ridge": Gaussian()}
+
+
+class _Data(NamedTuple):
+    X: "pd.DataFrame"
+    y: "pd.Series"
+    title: str
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,11 +37,68 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message} (see bayesreg --help)")
 
 
-def _exponent(text: str) -> float:
+def _shape_argument(family: type[Prior]) -> str | None:
+    """The argument that picks a member of the family, such as q. It comes before alpha."""
+    first = next(iter(inspect.signature(family).parameters))
+    return None if first == "alpha" else first
+
+
+def _prior_choices() -> str:
+    choices = list(_NAMED_PRIORS)
+    for name, family in FAMILIES.items():
+        argument = _shape_argument(family)
+        if argument is None:
+            choices.append(name)
+        elif argument in family.default_shape:
+            choices.append(f"{name}[:{argument.upper()}]")
+        else:
+            choices.append(f"{name}:{argument.upper()}")
+    return f"{', '.join(choices)}, or a number q"
+
+
+def _prior(text: str) -> Prior:
+    """From NAME, NAME:VALUE or a bare q."""
+    name, _, value = text.partition(":")
     try:
-        return _PRIORS.get(text.lower()) or float(text)
+        return prior_of(float(text)) if _is_number(text) else _member(_full_name(name), value)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _member(name: str, value: str) -> Prior:
+    argument = _shape_argument(FAMILIES[name]) if name in FAMILIES else None
+    if argument is None:
+        if value:
+            raise ValueError(f"{name} takes no value, but got {value!r}")
+        return _NAMED_PRIORS.get(name) or FAMILIES[name].from_shape()
+    family = FAMILIES[name]
+    if not value and argument in family.default_shape:
+        return family.from_shape(**family.default_shape)
+    if not _is_number(value):
+        raise ValueError(f"{name} needs a number for {argument}: write {name}:{argument.upper()}")
+    return family.from_shape(**family.default_shape | {argument: float(value)})
+
+
+def _full_name(typed: str) -> str:
+    """The name that is `typed`, or the only one that starts so, ignoring case and hyphens."""
+    start = typed.lower().replace("-", "")
+    names = {name.replace("-", ""): name for name in (*_NAMED_PRIORS, *FAMILIES)}
+    if start in names:
+        return names[start]
+    matches = [name for letters, name in names.items() if letters.startswith(start)]
+    if not start or not matches:
+        raise ValueError(f"{typed!r} is not a prior: use {_prior_choices()}")
+    if len({_NAMED_PRIORS.get(name, name) for name in matches}) > 1:
+        raise ValueError(f"{typed!r} could be {' or '.join(matches)}")
+    return matches[0]
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
     except ValueError:
-        raise argparse.ArgumentTypeError(f"use laplace, gaussian or a number q, not {text!r}") from None
+        return False
+    return True
 
 
 def _separator(text: str) -> str:
@@ -43,7 +113,7 @@ def _parser() -> _Parser:
     add = parser.add_argument
     add("file", nargs="?", type=Path, help="a CSV file with a header (default: the bundled diabetes data)")
     add("--target", metavar="COLUMN", help="the column to predict; all others are features")
-    add("--prior", type=_exponent, default=1.0, help="laplace (default), gaussian, or a number q for L_q")
+    add("--prior", type=_prior, default="laplace", help=f"{_prior_choices()} (default: laplace)")
     add("--alpha", type=float, help="the prior's strength, on standardised columns (default: fitted)")
     add("--beta", type=float, help="the noise precision, 1/variance (default: fitted)")
     add("--method", choices=["auto", "pymc", "gibbs"], default="auto", help="the sampler (default: auto)")
@@ -56,11 +126,13 @@ def _parser() -> _Parser:
     return parser
 
 
-def _data(options: argparse.Namespace) -> tuple[Any, Any, str]:
+def _data(options: argparse.Namespace) -> _Data:
     if options.file is None:
         if options.target or options.drop:
             raise ValueError("--target and --drop need a file: bayesreg data.csv --target y")
-        return *br.datasets.diabetes(), "The diabetes data of Efron et al. (2004)"
+        from bayesreg.datasets import diabetes
+
+        return _Data(*diabetes(), "The diabetes data of Efron et al. (2004)")
     if options.target is None:
         raise ValueError("name the column to predict: bayesreg data.csv --target y")
     from bayesreg.data.csv_file import read_table
@@ -71,12 +143,8 @@ def _data(options: argparse.Namespace) -> tuple[Any, Any, str]:
         )
     except ValueError as error:
         raise ValueError(f"{options.file}: {error}") from None
-    return (
-        X,
-        y,
-        f"{options.file}, predicting {options.target!r}"
-        + (f" ({empty} empty rows skipped)" if empty else ""),
-    )
+    skipped = f" ({empty} empty rows skipped)" if empty else ""
+    return _Data(X, y, f"{options.file}, predicting {options.target!r}{skipped}")
 
 
 def _prepare_plot(path: Path) -> None:
@@ -94,12 +162,13 @@ def _prepare_plot(path: Path) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    prior, beta = prior_of(options.prior, options.alpha), checked_precision("beta", options.beta)
+    prior = options.prior.replace(alpha=options.alpha)
+    beta = checked_precision("beta", options.beta)
     seed = whole("--seed", options.seed, 0)
     if options.plot:
         _prepare_plot(options.plot)
     X, y, title = _data(options)
-    model = br.Model(X, y, prior, beta, standardize=True)
+    model = Model(X, y, prior, beta, standardize=True)
     result = model.compare(method=options.method, seed=seed, progress=None if sys.stderr.isatty() else False)
     print(printable(f"{title}: {len(y):,} rows, {X.shape[1]:,} features."))
     print("The prior is on standardised columns; the results are in the original units.\n")
@@ -107,7 +176,7 @@ def _run(options: argparse.Namespace) -> None:
     if options.plot:
         import matplotlib.pyplot as plt
 
-        figure: Any = result.plot().figure
+        figure = cast("Figure", result.plot().figure)
         plt.close(figure)
         figure.savefig(options.plot, dpi=150, bbox_inches="tight")
         print("\n" + printable(f"Saved the figure to {options.plot}"))

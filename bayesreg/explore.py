@@ -1,4 +1,4 @@
-"""Sliders for α, β and q, for Jupyter. They need the ``notebooks`` extra.
+"""Sliders for α, β and, under an L_q prior, q. They need Jupyter and the ``notebooks`` extra.
 
 The figure is an ordinary output that the sliders replace, so it still shows where no kernel runs.
 """
@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,15 +14,20 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from bayesreg import Comparison, Gaussian, Model, datasets, plots
 from bayesreg.data.inputs import Columns
 from bayesreg.data.rows import Rows
+from bayesreg.datasets import polynomial as powers_of
+from bayesreg.model import Model
 from bayesreg.plots.inputs import short_run
+from bayesreg.plots.loss import geometry as draw_geometry
 from bayesreg.plots.plane import SIDES, Plane
+from bayesreg.plots.posterior import posterior_plane
+from bayesreg.plots.predictions import predictive
 from bayesreg.plots.style import add_title, precisions
 from bayesreg.priors.base import Prior
-from bayesreg.priors.lq import prior_of
+from bayesreg.priors.lq import Gaussian, Lq, prior_of
 from bayesreg.problem.beliefs import Gamma
+from bayesreg.results.comparison import Comparison
 
 try:
     import ipywidgets
@@ -43,8 +47,8 @@ class Explorer:
     :func:`geometry`, :func:`posterior` and :func:`polynomial` make one.
     """
 
-    #: The ipywidgets sliders ``"alpha"``, ``"beta"``, ``"q"`` and ``"both"``, which multiplies α and β.
-    sliders: dict[str, Any]
+    #: The sliders ``"alpha"``, ``"beta"``, ``"both"`` (which multiplies them) and, for L_q, ``"q"``.
+    sliders: dict[str, ipywidgets.FloatLogSlider | ipywidgets.FloatSlider]
     #: The model at the sliders' present values.
     model: Model
     #: The Axes on which that model is drawn.
@@ -54,12 +58,13 @@ class Explorer:
         self, model: Model, draw: Callable[[Model, Axes], object], largest_q: float, width: float = 5.2
     ) -> None:
         prior = model.prior
-        if prior.q > largest_q:
+        if isinstance(prior, Lq) and prior.q > largest_q:
             raise ValueError(f"these sliders reach q = {largest_q:g}, but the prior has q = {prior.q:g}")
         start = model.map()
         if start.alpha == 0:
             raise ValueError("the slider for α is logarithmic, so it cannot start from alpha=0")
-        self.model, self._draw = model, draw
+        self.model = model
+        self._draw = draw
         self._outputs: list[DisplayHandle] = []
         # A fixed layout, outside pyplot: nothing is measured twice, and nothing is shown twice.
         self._canvas = FigureCanvasAgg(Figure(figsize=(width, 5.2), dpi=90))
@@ -68,8 +73,11 @@ class Explorer:
             "alpha": _log_slider("α (prior)", start.alpha, decades=4),
             "beta": _log_slider("β (noise)", start.beta, decades=2),
             "both": _log_slider("α and β ×", 1.0, decades=2),
-            "q": ipywidgets.FloatSlider(prior.q, min=min(prior.q, 0.5), max=largest_q, description="q"),
         }
+        if isinstance(prior, Lq):
+            self.sliders["q"] = ipywidgets.FloatSlider(
+                prior.q, min=min(prior.q, 0.5), max=largest_q, description="q"
+            )
         self._image = self._render()
         for slider in self.sliders.values():
             slider.layout.width = "460px"
@@ -77,10 +85,12 @@ class Explorer:
         self._controls = _Controls(list(self.sliders.values()))
 
     def _move(self, _change: object) -> None:
-        alpha, beta, both, q = (slider.value for slider in self.sliders.values())
-        old = self.model.prior
-        # Steps of 0.1 must land on exactly 1 and 2, where the prior is Laplace and Gaussian.
-        prior = prior_of(round(q, 10), both * alpha, mean=old.mean, factors=old.factors)
+        alpha, beta, both = (self.sliders[name].value for name in ("alpha", "beta", "both"))
+        prior = self.model.prior.replace(alpha=both * alpha)
+        if "q" in self.sliders:
+            # Steps of 0.1 must land on exactly 1 and 2, where the prior is Laplace and Gaussian.
+            q = round(self.sliders["q"].value, 10)
+            prior = prior_of(q, prior.alpha, mean=prior.mean, factors=prior.factors)
         self.model = self.model.replace(prior=prior, beta=both * beta, standardize=self.model.standardize)
         self._image = self._render()
         for output in self._outputs:
@@ -95,7 +105,7 @@ class Explorer:
         self._canvas.print_png(buffer, pil_kwargs={"compress_level": 3})
         return buffer.getvalue()
 
-    def _picture(self) -> dict[str, Any]:
+    def _picture(self) -> dict[str, bytes | str]:
         return {"image/png": self._image, "text/plain": self.ax.get_title()}
 
     def _ipython_display_(self) -> None:
@@ -104,7 +114,7 @@ class Explorer:
 
 
 def geometry(model: Model) -> Explorer:
-    """Put sliders on :func:`bayesreg.plots.geometry`, with q from 0.5 to 4.
+    """Put sliders on :func:`bayesreg.plots.geometry`, with any q from 0.5 to 4.
 
     `model` has two coefficients. The sliders start at its α, β and q, fitted by evidence if unknown.
     """
@@ -113,22 +123,23 @@ def geometry(model: Model) -> Explorer:
     limits = plane.view(None, widest_region, plane.around_least_squares(2))
 
     def draw(current: Model, ax: Axes) -> None:
-        plots.geometry(current, ax, limits=limits)
+        draw_geometry(current, ax, limits=limits)
 
-    return Explorer(plane.model, draw, largest_q=max(4.0, model.prior.q))
+    largest_q = max(4.0, model.prior.q) if isinstance(model.prior, Lq) else 4.0
+    return Explorer(plane.model, draw, largest_q)
 
 
 def posterior(model: Model, *, seed: int | None = 0) -> Explorer:
-    """Put sliders on :func:`bayesreg.plots.posterior_plane`, with q from 0.5 to 2.
+    """Put sliders on :func:`bayesreg.plots.posterior_plane`, with any q from 0.5 to 2.
 
-    Multiplying α and β together leaves λ, and so the MAP, where it is while the posterior narrows.
-    `model` is as in :func:`geometry`.
+    Multiplying α and β together leaves λ where it is, and with it the MAP of an L_q prior, while the
+    posterior narrows. `model` is as in :func:`geometry`.
     """
     plane = Plane(model)
     limits = plane.view(None, plane.centre + SIDES * plane.standard_errors, plane.around_least_squares(2.5))
 
     def draw(current: Model, ax: Axes) -> None:
-        plots.posterior_plane(current, ax, limits=limits, seed=seed)
+        posterior_plane(current, ax, limits=limits, seed=seed)
 
     return Explorer(plane.model, draw, LARGEST_SAMPLED_Q)
 
@@ -142,7 +153,7 @@ def polynomial(
     beta: float | Gamma | None = None,
     seed: int | None = 0,
 ) -> Explorer:
-    """Put sliders on a polynomial fit, drawn by :func:`bayesreg.plots.predictive`, with q from 0.5 to 2.
+    """Put sliders on a polynomial fit, drawn by :func:`bayesreg.plots.predictive`, with any q from 0.5 to 2.
 
     `x` is centred and its powers are standardised. The sliders start at `prior` (Gaussian by default)
     and `beta`, fitted by evidence where they are unknown. To stay quick a move takes 4,000 draws and no
@@ -150,16 +161,17 @@ def polynomial(
     """
     rows = Rows.read(x, y, expected=Columns(1))
     rows.features.require_finite()
-    xs, ys = rows.X[:, 0].astype(float), rows.y
-    powers = datasets.polynomial(xs - xs.mean(), degree)
+    xs = rows.X[:, 0].astype(float)
+    ys = rows.y
+    powers = powers_of(xs - xs.mean(), degree)
     model = Model(powers, ys, prior or Gaussian(), beta, standardize=True).fit_prior()
     grid = np.linspace(xs.min(), xs.max(), 60)
-    features = datasets.polynomial(grid - xs.mean(), degree)
+    features = powers_of(grid - xs.mean(), degree)
     room = 0.6 * (np.ptp(ys) or 1)
 
     def draw(current: Model, ax: Axes) -> None:
         result = Comparison(current.map(), short_run(current, 1000, 4, seed), 0.95, current.scales)
-        plots.predictive(result, grid, features, ax, data=(xs, ys), seed=seed)
+        predictive(result, grid, features, ax, data=(xs, ys), seed=seed)
         ax.set_ylim(ys.min() - room, ys.max() + room)
         caveat = "" if result.posterior.diagnostics.converged else " (not converged)"
         add_title(ax, precisions(result.map) + caveat)
@@ -169,10 +181,11 @@ def polynomial(
 
 class _Controls(ipywidgets.VBox):
     def __repr__(self) -> str:
-        return "Sliders for α, β and q appear here when the notebook is running."
+        names = "α, β and q" if self.children[-1].description == "q" else "α and β"
+        return f"Sliders for {names} appear here when the notebook is running."
 
 
-def _log_slider(description: str, value: float, decades: int) -> Any:
+def _log_slider(description: str, value: float, decades: int) -> ipywidgets.FloatLogSlider:
     middle = np.log10(value)
     return ipywidgets.FloatLogSlider(
         value, min=middle - decades, max=middle + decades, step=0.1, description=description

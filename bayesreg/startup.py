@@ -69,7 +69,8 @@ def quick_start() -> Iterator[None]:
 
 def compile_last_steps() -> None:
     convergence_diagnostics(np.zeros((4, 8, 1)))
-    factor, lams = Factor(np.eye(2), np.ones(2)), np.ones(1)
+    factor = Factor(np.eye(2), np.ones(2))
+    lams = np.ones(1)
     duality_gaps(factor, 1.0, lams, lasso(factor, lams))
 
 

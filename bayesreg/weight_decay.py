@@ -3,8 +3,9 @@
 Each takes full-batch steps on a :class:`~bayesreg.Model` and returns every iterate. The loss is the
 one that a PyTorch user would write::
 
-    mean squared error + (weight_decay / 2) · Σ f_j |w_j − m_j|^q,      weight_decay = 2λ/n
+    mean squared error + (weight_decay / 2) · Σ prior.penalty(w_j),      weight_decay = 2λ/n
 
+Under an L_q prior the penalty is f_j·|w_j − m_j|^q. Under others it may depend on α, which stays the model's.
 The weights w are the coefficients times ``model.scales``. The intercept is kept at its best value
 and never decays. Unknown α or β are first fitted by evidence.
 """
@@ -18,17 +19,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayesreg import Model
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import positive, whole
 from bayesreg._util.limits import require_fits
-from bayesreg.priors.lq import Lq
+from bayesreg.model import Model
+from bayesreg.priors.base import Prior
+from bayesreg.priors.profile import distance_at
 
 __all__ = ["Trajectory", "adam", "adamw", "gradient_descent", "langevin", "proximal_descent"]
 
 # PyTorch's defaults.
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
+# As a share of the weights' size: where the penalty's shape at zero is read.
+_BESIDE_ZERO = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,18 +59,18 @@ def gradient_descent(
 ) -> Trajectory:
     """Step down the gradient of the loss, as ``torch.optim.SGD`` does under a Gaussian prior.
 
-    For q ≤ 1 the penalty has a corner, where its slope is taken as 0. That is subgradient descent,
-    which hops across the corner and does not come to rest on it.
+    A step is w ← w − rate·∇loss(w). Where the penalty has a corner, as the lasso's does, its slope is taken
+    as 0. That is subgradient descent, which hops across the corner and does not come to rest on it.
 
     `learning_rate` is a number, or one for each step; the default is 1 / the greatest curvature, or less
-    if a strong penalty with q < 2 would make the hops across zero large.
+    if a strong, pointed penalty would make the hops across zero large.
     `weight_decay` replaces the model's 2λ/n. `start` is in the user's units, and defaults to the
     prior's mean.
     """
     loss = _Loss(model, weight_decay, start)
     curvature = max(loss.error_curvature + loss.decay_curvature(), loss.corner_curvature())
     rates = loss.rates(learning_rate, steps, default=1 / (curvature or 1), curvature=loss.quadratic_curvature)
-    name = "Subgradient descent" if loss.prior.q <= 1 else "Gradient descent"
+    name = "Subgradient descent" if loss.prior.has_exact_zeros else "Gradient descent"
     return loss.follow(name, rates, lambda w, rate, _: w - rate * loss.gradient(w))
 
 
@@ -80,8 +84,9 @@ def proximal_descent(
 ) -> Trajectory:
     """Step down the gradient of the error, then take the prior's proximal step.
 
-    Under a Laplace prior that step is the soft threshold, which lands on exact zeros. For q < 1 the
-    result may be a local minimum. The arguments are those of :func:`gradient_descent`.
+    A step is w ← prox(w − rate·∇error(w), rate·weight_decay/2). Under a Laplace prior that is the soft
+    threshold, which lands on exact zeros. If the penalty is not convex, the result may be a local minimum.
+    The arguments are those of :func:`gradient_descent`.
     """
     loss = _Loss(model, weight_decay, start)
     curvature = loss.error_curvature
@@ -128,7 +133,9 @@ def adamw(
     loss = _Loss(model, weight_decay, start)
     curvature = loss.decay_curvature()
     default = min(loss.weight_size() / 20, 1 / curvature if curvature else np.inf)
-    rates = loss.rates(learning_rate, steps, default, curvature=curvature * (loss.prior.q == 2), anneal=True)
+    # Only a Gaussian's curvature is the same everywhere, so only there is divergence certain.
+    certain = curvature if loss.prior.is_gaussian else 0
+    rates = loss.rates(learning_rate, steps, default, curvature=certain, anneal=True)
     direction = _adam_direction()
 
     def step(w: Array, rate: float, count: int) -> Array:
@@ -150,19 +157,19 @@ def langevin(
     The noise has variance 2 · learning rate · T, at the temperature T = 2/(βn). No step is ever
     rejected, so the draws are slightly too spread out: by up to 2.6% in variance for a Gaussian prior
     at the default rate, a twentieth of 1 / the greatest curvature. Discard the first iterates, and
-    expect neighbours to be strongly correlated. q must be at least 1.
+    expect neighbours to be strongly correlated. The prior's slope must be bounded near its mean.
     """
-    if model.prior.q < 1:
-        raise ValueError(
-            f"Langevin steps need q ≥ 1: at q = {model.prior.q:g} the prior's slope is unbounded. "
-            "Use model.sample()"
-        )
     fit = model.map()
     loss = _Loss(model, 2 * fit.lam / model.n, start)
+    if loss.has_cusp():
+        raise ValueError(
+            f"Langevin steps need a bounded slope (for L_q, q ≥ 1), but that of {model.prior} is unbounded. "
+            "Use model.sample()"
+        )
     temperature = 2 / (fit.beta * model.n)
     # A corner has no curvature to measure, so the steps are also kept small beside the prior's width.
     tightest = fit.alpha * np.max(model.prior.factors)
-    narrowest = Lq(model.prior.q, tightest).sd if tightest else np.inf
+    narrowest = fit.prior.replace(alpha=tightest, factors=1).scale if tightest else np.inf
     prior_curvature = max(loss.decay_curvature(), temperature / narrowest**2)
     default = 0.05 / (loss.error_curvature + prior_curvature)
     rates = loss.rates(learning_rate, steps, default, curvature=loss.quadratic_curvature)
@@ -180,16 +187,19 @@ class _Loss:
     def __init__(self, model: Model, weight_decay: float | None, start: ArrayLike | None) -> None:
         if weight_decay is None:
             weight_decay = 2 * model.map().lam / model.n
-        self.model, self.weight_decay = model, positive("weight_decay", weight_decay, or_zero=True)
-        self.prior = Lq(model.prior.q, factors=model.prior.factors)
+        self.model = model
+        self.weight_decay = positive("weight_decay", weight_decay, or_zero=True)
+        self.prior = _centred_prior(model, self.weight_decay)
+        # The weight with the largest factor sets the limits on the learning rate.
+        self.tightest = self.prior.replace(factors=np.max(self.prior.factors))
         self.centre = np.broadcast_to(model.prior.mean, len(model.names))
 
         gram, moment = model.normal_equations()
         self.hessian = 2 / model.n * gram / np.outer(model.scales, model.scales)
-        self.slope_at_centre = 2 / model.n * (gram @ self.centre - moment) / model.scales
+        self.gradient_at_centre = 2 / model.n * (gram @ self.centre - moment) / model.scales
         self.error_curvature = _largest_eigenvalue(self.hessian)
         self.quadratic_curvature = self.error_curvature
-        if self.prior.q == 2:
+        if self.prior.is_gaussian:
             ridge = np.broadcast_to(self.weight_decay * self.prior.factors, len(gram))
             self.quadratic_curvature = _largest_eigenvalue(self.hessian + np.diag(ridge))
 
@@ -204,44 +214,62 @@ class _Loss:
         return self.centre + w / self.model.scales
 
     def value(self, w: Array) -> Array:
-        coef = self.coefficients(w)
-        return self.model.rss(coef) / self.model.n + self.weight_decay / 2 * self.model.penalty(coef)
+        error = self.model.rss(self.coefficients(w)) / self.model.n
+        return error + self.weight_decay / 2 * self.prior.penalty(w).sum(axis=-1)
 
     def error_gradient(self, w: Array) -> Array:
-        return self.hessian @ w + self.slope_at_centre
+        return self.hessian @ w + self.gradient_at_centre
 
     def decay(self, w: Array) -> Array:
-        q = self.prior.q
-        slope = np.sign(w) * np.where(w == 0, 1, abs(w)) ** (q - 1)
-        return self.weight_decay * q / 2 * self.prior.factors * slope
+        return self.weight_decay / 2 * self.prior.slope(w)
 
     def gradient(self, w: Array) -> Array:
         return self.error_gradient(w) + self.decay(w)
 
+    def greatest_decay(self, w: float) -> float:
+        return self.weight_decay / 2 * float(self.tightest.slope(w))
+
+    def has_cusp(self) -> bool:
+        """Whether the penalty keeps getting steeper towards zero."""
+        tiny = _BESIDE_ZERO * self.weight_size()
+        return self.greatest_decay(tiny / 2) > self.greatest_decay(tiny)
+
+    def is_pointed(self) -> bool:
+        """Whether the curvature is unbounded at zero. If not, half the weight has at most half the decay."""
+        tiny = _BESIDE_ZERO * self.weight_size()
+        return self.greatest_decay(tiny / 2) > (0.5 + 1e-9) * self.greatest_decay(tiny)
+
     def decay_curvature(self) -> float:
         """Bound the penalty's curvature wherever the loss is below its starting value.
 
-        For q < 2 there is no such bound: see `corner_curvature`.
+        A pointed penalty has no such bound: see `corner_curvature`.
         """
-        q, strength = self.prior.q, self.weight_decay * np.max(self.prior.factors)
-        if q < 2 or strength == 0:
+        if self.weight_decay == 0 or self.tightest.factors == 0 or self.is_pointed():
             return 0.0
-        farthest = (2 * self.value(self.start) / strength) ** (1 / q)
-        return float(strength * q * (q - 1) / 2 * farthest ** (q - 2))
+        if self.prior.is_scale_mixture:
+            # A mixture of normals curves most at its centre.
+            w = _BESIDE_ZERO * self.weight_size()
+        else:
+            # Lighter tails curve most at the farthest weight, whose penalty is the whole of the loss.
+            whole_loss = 2 * self.value(self.start) / self.weight_decay
+            w = float(distance_at(self.tightest, whole_loss, near=self.weight_size()))
+        change = 1e-4 * w
+        return (self.greatest_decay(w + change) - self.greatest_decay(w - change)) / (2 * change)
 
     def corner_curvature(self) -> float:
-        """For q < 2, the curvature at whose rate a hop across zero is a hundredth of the largest weight."""
-        q, strength = self.prior.q, self.weight_decay * np.max(self.prior.factors)
-        if q >= 2:
+        """If pointed, the curvature at whose rate a hop across zero is 1% of the largest weight."""
+        if not self.is_pointed():
             return 0.0
         size = self.weight_size()
-        shrunk = Lq(q).prox(size, strength / 2 / (self.hessian.diagonal().max() or 1)) or size / 100
-        return float(strength * q / 2 * (shrunk / 100) ** (q - 2))
+        step = self.weight_decay / 2 / (self.hessian.diagonal().max() or 1)
+        shrunk = float(self.tightest.prox(size, step)) or size / 100
+        hop = shrunk / 100
+        return self.greatest_decay(hop) / hop
 
     def weight_size(self) -> float:
         """Return the larger of the start and the largest weight that one feature alone would get."""
         curvatures = self.hessian.diagonal()
-        alone = self.slope_at_centre / np.where(curvatures > 0, curvatures, np.inf)
+        alone = self.gradient_at_centre / np.where(curvatures > 0, curvatures, np.inf)
         return float(max(abs(alone).max(), abs(self.start).max())) or 1.0
 
     def rates(
@@ -257,7 +285,7 @@ class _Loss:
         steps = whole("steps", steps, 1)
         require_fits("The trajectory", (steps + 1, len(self.start)), "Take fewer steps")
         if learning_rate is None:
-            return default * (1 - anneal * np.arange(steps) / steps)
+            return default * (1 - np.arange(steps) / steps) if anneal else np.full(steps, default)
         rates = np.asarray(learning_rate, dtype=float)
         if rates.shape not in ((), (steps,)):
             raise ValueError(
@@ -282,6 +310,17 @@ class _Loss:
                 if not abs(weights[count]).max() < 1e100:
                     raise ValueError(f"{name} diverged at step {count}: lower learning_rate from {rate:.3g}")
         return Trajectory(name, self.coefficients(weights), self.value(weights), self.weight_decay)
+
+
+def _centred_prior(model: Model, weight_decay: float) -> Prior:
+    """Return the model's prior at a mean of 0, with α fitted if its penalty depends on α."""
+    if not model.prior.has_mode:
+        raise ValueError(f"{model.prior} has no mode, so it is no weight decay: use model.sample()")
+    prior = model.prior.replace(mean=0)
+    if prior.is_homogeneous or weight_decay == 0:
+        # Here α makes no difference to the loss.
+        return prior.replace(alpha=1)
+    return prior.replace(alpha=model.fit_prior().alpha)
 
 
 def _largest_eigenvalue(matrix: Array) -> float:

@@ -4,7 +4,9 @@ import sys
 import pytest
 
 import bayesreg as br
+import families
 from bayesreg.command import main
+from bayesreg.priors.base import FAMILIES
 from problems import named, regression
 
 
@@ -42,6 +44,10 @@ def test_options_reach_the_model(table, tmp_path, capsys):
         (["--target", "z\x1b[2J"], "f0"),
         (["--target", "y", "--alpha", "-1"], "alpha"),
         (["--target", "y", "--prior", "cauchy"], "laplace"),
+        (["--target", "y", "--prior", "l"], "could be laplace or lasso or lq"),
+        (["--target", "y", "--prior", "lq:big"], "needs a number for q"),
+        (["--target", "y", "--prior", "lq:-1"], "q must be"),
+        (["--target", "y", "--prior", "ridge:2"], "takes no value"),
         (["--target", "y", "--plot", "out.docx"], "png"),
         (["--target", "y", "--plot", "out.pgf"], "png"),
         (["--target", "y", "--sep", "§"], "ASCII"),
@@ -55,6 +61,35 @@ def test_an_error_is_one_line(table, arguments, cause, capsys):
     out, error = capsys.readouterr()
     assert (out, error.count("\n"), error.count("\x1b")) == ("", 1, 0)
     assert cause in error
+
+
+@pytest.mark.parametrize(
+    ("text", "prior"),
+    [
+        ("LASSO", br.Laplace()),
+        ("la", br.Laplace()),
+        ("r", br.Gaussian()),
+        ("1.5", br.Lq(1.5)),
+        ("L-q:2", br.Gaussian()),
+    ]
+    + [
+        (f"{one.family}:{value}", one)
+        for one in families.FAMILIES
+        if one.is_scale_mixture
+        for value in one.shape.values()
+    ],
+)
+def test_a_prior_is_found_by_its_name(table, text, prior, capsys):
+    assert main([table, "--target", "y", "--prior", text, "--alpha", "3", "--method", "gibbs"]) == 0
+    assert f"under {prior.replace(alpha=3)}" in capsys.readouterr().out
+
+
+def test_the_help_lists_every_family(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "500")
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    text = capsys.readouterr().out
+    assert all(name in text for name in FAMILIES)
 
 
 def test_a_missing_file_is_named(tmp_path, capsys):

@@ -18,7 +18,7 @@ def test_a_deferred_module_is_imported_when_used(tmp_path, monkeypatch):
 def test_the_second_compiler_makes_the_signatures_that_the_command_needs():
     code = """
 from bayesreg import command, startup
-from bayesreg.samplers.diagnostics import _figures
+from bayesreg.samplers.diagnostics import _convergence
 from bayesreg.solvers.certificate import _gaps
 from bayesreg.solvers.homotopy import homotopy
 startup.compile_last_steps()

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayesreg import Comparison
 from bayesreg._util.arrays import Array
 from bayesreg.plots import style
-from bayesreg.plots.inputs import feature_index
+from bayesreg.plots.inputs import bulk, feature_index
 from bayesreg.plots.style import COLORS
+from bayesreg.results.comparison import Comparison
 
 __all__ = ["comparison", "marginals"]
 
@@ -55,7 +55,7 @@ def marginals(
     """Draw a histogram of each coefficient's posterior draws, with its MAP and its mean.
 
     `features` lists names or positions. The default is all of them, or the 12 with the largest
-    posterior means. Every histogram is scaled to the same height.
+    posterior means. Every histogram is scaled to the same height, and leaves out far outliers.
     """
     names = result.map.names
     mean = result.table["mean"].to_numpy() * result.scales
@@ -71,8 +71,9 @@ def marginals(
 
     ax.axvline(0, color=style.FAINT, lw=1, zorder=0)
     for row, column in enumerate(shown):
+        draws = result.posterior.coef[..., column].ravel() * result.scales[column]
         # A histogram keeps the peak at zero that a kernel estimate would round off.
-        counts, edges = np.histogram(result.posterior.coef[..., column] * result.scales[column], bins=45)
+        counts, edges = np.histogram(draws, bins=45, range=tuple(bulk(draws)))
         ax.stairs(
             row - 0.8 * counts / counts.max(),
             edges,

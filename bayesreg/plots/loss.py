@@ -11,11 +11,12 @@ from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from mpl_toolkits.mplot3d import Axes3D
 from numpy.typing import ArrayLike
 
-from bayesreg import Model
 from bayesreg._util.arrays import Array
+from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import COLORS
+from bayesreg.priors.profile import distance_at
 
 __all__ = ["geometry", "loss_contours", "loss_surface"]
 
@@ -30,24 +31,17 @@ def geometry(model: Model, ax: Axes | None = None, *, limits: ArrayLike | None =
     coefficients; unknown α or β are fitted by evidence. `limits` is ((left, right), (bottom, top)).
     """
     plane = Plane(model)
-    q, budget = model.prior.q, float(plane.penalty(plane.mode))
-    # A coefficient with a flat prior is unconstrained, so it says nothing about the view.
-    reach = (budget / np.where(plane.factors > 0, plane.factors, np.inf)) ** (1 / q)
+    budget = float(plane.penalty(plane.mode))
+    reach = _reach_of_region(plane, budget)
     view = plane.view(limits, plane.centre + SIDES * reach, plane.mode, plane.around_least_squares(1))
     ax = plane.frame(ax, view)
 
-    green, grey = COLORS["prior"], COLORS["data"]
     if budget > 0:
-        # The region gets a grid of its own, to stay sharp when it is small.
-        box = np.where(plane.factors[:, None] > 0, (plane.centre + 1.05 * SIDES * reach).T, view)
-        # The q-th root has the same contours, and is nearly linear between nodes.
-        grid = plane.evaluate(lambda points: (plane.penalty(points) / budget) ** (1 / q), box)
-        ax.contourf(*grid, levels=[-1, 1], colors=green, alpha=0.2)
-        ax.contour(*grid, levels=[1], colors=green, linewidths=2).set_gid("constraint")
-        ax.fill([], [], facecolor=(green, 0.2), edgecolor=green, label="Constraint region")
+        _draw_region(ax, plane, view, budget, reach)
     elif plane.factors.any():
-        ax.plot(*plane.mode, "o", color=green, ms=15, alpha=0.4, label="Region of penalty 0")
+        ax.plot(*plane.mode, "o", color=COLORS["prior"], ms=15, alpha=0.4, label="Region of penalty 0")
 
+    grey = COLORS["data"]
     least = plane.rss(plane.least_squares)
     across, up, rss = plane.evaluate(plane.rss, view)
     touching = max(float(plane.rss(plane.mode) - least), 0)
@@ -140,6 +134,33 @@ def draw_loss_rings(ax: Axes, plane: Plane, view: Array, penalty: bool = True) -
     ax.plot([], [], color=COLORS["data"], lw=0.6, label="Loss (dark is low)")
 
 
+def _reach_of_region(plane: Plane, budget: float) -> Array:
+    """Return how far each coefficient gets from the prior's mean on the whole of the penalty's `budget`."""
+    if budget == 0:
+        return np.zeros(2)
+    size = abs(plane.mode - plane.centre).max()
+    # A coefficient with a flat prior is unconstrained, so it says nothing about the view.
+    return np.array(
+        [distance_at(one, budget, size) if one.factors else 0 for one in plane.coefficient_priors()]
+    )
+
+
+def _draw_region(ax: Axes, plane: Plane, view: Array, budget: float, reach: Array) -> None:
+    widest = plane.coefficient_priors()[reach.argmax()]
+
+    def radius(points: Array) -> Array:
+        """This has the penalty's contours, is 1 on the region's edge, and is nearly linear between nodes."""
+        return distance_at(widest, plane.penalty(points), reach.max()) / reach.max()
+
+    # The region gets a grid of its own, to stay sharp when it is small.
+    box = np.where(plane.factors[:, None] > 0, (plane.centre + 1.05 * SIDES * reach).T, view)
+    grid = plane.evaluate(radius, box)
+    green = COLORS["prior"]
+    ax.contourf(*grid, levels=[-1, 1], colors=green, alpha=0.2)
+    ax.contour(*grid, levels=[1], colors=green, linewidths=2).set_gid("constraint")
+    ax.fill([], [], facecolor=(green, 0.2), edgecolor=green, label="Constraint region")
+
+
 def _loss_and_minimiser(plane: Plane, penalty: bool) -> tuple[Callable[[Array], Array], Array]:
     if penalty:
         return plane.loss, plane.mode
@@ -153,9 +174,11 @@ def _loss_view(plane: Plane, limits: ArrayLike | None) -> Array:
 
 def _loss_title(plane: Plane, penalty: bool) -> str:
     lam = plane.fit.lam if penalty else 0
-    if lam and plane.model.prior.q != 2:
+    if lam and not plane.prior.is_gaussian:
         return style.strength(plane.fit)
-    singular = lam == 0 and plane.rank < 2
-    condition = np.inf if singular else np.linalg.cond(plane.gram + lam * np.diag(plane.factors))
-    shown = "∞" if singular else f"{condition:,.0f}" if 100 <= condition < 1e6 else f"{condition:.3g}"
-    return f"{f'λ = {lam:.3g}' if lam else 'No penalty'}: condition number {shown}"
+    heading = f"λ = {lam:.3g}" if lam else "No penalty"
+    if lam == 0 and plane.rank < 2:
+        return f"{heading}: condition number ∞"
+    condition = np.linalg.cond(plane.gram + lam * np.diag(plane.factors))
+    shown = f"{condition:,.0f}" if 100 <= condition < 1e6 else f"{condition:.3g}"
+    return f"{heading}: condition number {shown}"

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from bayesreg import Model
+from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.loss import draw_loss_rings
 from bayesreg.plots.plane import Plane
@@ -28,6 +29,13 @@ OPTIMISER_COLORS = {
 }
 
 
+class _Curve(NamedTuple):
+    run: Trajectory
+    color: str
+    dashes: str
+    label: str
+
+
 def trajectories(
     model: Model,
     runs: Trajectory | Sequence[Trajectory],
@@ -40,16 +48,23 @@ def trajectories(
     A square marks each start and a ring each end. `limits` is ((left, right), (bottom, top)).
     """
     plane = Plane(model)
-    styled = _with_looks(model, runs)
-    view = plane.view(limits, plane.mode, plane.centre, *(run.coef * plane.scales for run, _ in styled))
+    curves = _curves(model, runs)
+    view = plane.view(limits, plane.mode, plane.centre, *(curve.run.coef * plane.scales for curve in curves))
     ax = plane.frame(ax, view)
     draw_loss_rings(ax, plane, view)
-    for run, look in styled:
+    for run, color, dashes, label in curves:
         points = run.coef * plane.scales
         # A sampler's line covers an area, and would hide everything under it at full weight.
-        ax.plot(*points.T, **look, lw=0.4 if run.name == "Langevin" else 1.5, zorder=3)
+        ax.plot(
+            *points.T,
+            color=color,
+            ls=dashes,
+            label=label,
+            lw=0.4 if run.name == "Langevin" else 1.5,
+            zorder=3,
+        )
         ax.plot(*points[0], "s", color="black", ms=5, zorder=4)
-        ax.plot(*points[-1], "o", color=look["color"], mfc="none", ms=13, mew=1.5, zorder=4)
+        ax.plot(*points[-1], "o", color=color, mfc="none", ms=13, mew=1.5, zorder=4)
     ax.plot([], [], "s", color="black", ms=5, label="Start")
     ax.plot([], [], "o", color="black", mfc="none", ms=9, label="End")
     plane.mark_mode(ax)
@@ -62,24 +77,25 @@ def convergence(model: Model, runs: Trajectory | Sequence[Trajectory], ax: Axes 
 
     Distances below rounding error are drawn at that level, since the axis is logarithmic.
     """
-    styled = _with_looks(model, runs)
+    curves = _curves(model, runs)
     mode = model.map().coef
     ax = style.axes_or_new(ax)
-    for run, look in styled:
+    for run, color, dashes, label in curves:
         distance = np.linalg.norm((run.coef - mode) * model.scales, axis=1)
-        ax.plot(np.maximum(distance, np.finfo(float).eps * (distance.max() or 1)), **look, lw=1.5)
+        rounding = np.finfo(float).eps * (distance.max() or 1)
+        ax.plot(np.maximum(distance, rounding), color=color, ls=dashes, label=label, lw=1.5)
     ax.set(yscale="log", xlabel="Step", ylabel="Distance from the MAP")
     style.add_legend(ax)
     return ax
 
 
-def _with_looks(model: Model, runs: Trajectory | Sequence[Trajectory]) -> list[tuple[Trajectory, dict]]:
+def _curves(model: Model, runs: Trajectory | Sequence[Trajectory]) -> list[_Curve]:
     listed = [runs] if isinstance(runs, Trajectory) else list(runs)
     if not listed:
         raise ValueError("there is no trajectory to draw")
     names = [run.name for run in listed]
     dashes = {name: cycle(style.DASHES) for name in names}
-    styled = []
+    curves = []
     for run, spare in zip(listed, cycle(style.SERIES)):
         if run.coef.shape[1] != len(model.names):
             raise ValueError(
@@ -90,5 +106,5 @@ def _with_looks(model: Model, runs: Trajectory | Sequence[Trajectory]) -> list[t
         if names.count(run.name) > 1:
             label += f", decay {run.weight_decay:.3g}"
         color = OPTIMISER_COLORS.get(run.name, spare)
-        styled.append((run, {"color": color, "ls": next(dashes[run.name]), "label": label}))
-    return styled
+        curves.append(_Curve(run, color, next(dashes[run.name]), label))
+    return curves

@@ -9,13 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
-from bayesreg import Model
 from bayesreg._util.arrays import Array
+from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.inputs import posterior_mean, quick_posterior, short_run
 from bayesreg.plots.style import COLORS
 from bayesreg.results.point import Path
 from bayesreg.results.search import Search
+from bayesreg.samplers.run import fastest_method
 
 __all__ = ["mean_path", "path", "search"]
 
@@ -33,9 +34,9 @@ def mean_path(
 ) -> Axes:
     """Draw the posterior mean of every coefficient along λ, in the colours of :func:`path`.
 
-    Unlike the MAP, the mean depends on β as well as on λ. β is held at the model's value, fitted by
+    The mean depends on β as well as on λ. β is held at the model's value, fitted by
     evidence if it is unknown, and α = λβ. The default is 25 values over the range of ``model.path()``.
-    Unless the prior is Gaussian, each takes a run of the Gibbs sampler, or of PyMC for q > 2.
+    Unless the prior is Gaussian, each takes a run of a sampler.
     """
     modes = model.path(lams)
     values = np.geomspace(modes.lams[0], modes.lams[-1], 25) if lams is None else modes.lams
@@ -43,12 +44,9 @@ def mean_path(
     tolerance = 0.005 * np.ptp(np.append(modes.coef * model.scales, 0))
     means = []
     for lam in values:
-        rescaled = model.prior.replace(alpha=lam * beta)
-        means.append(
-            _mean_within(
-                tolerance, model.replace(prior=rescaled, beta=beta, standardize=model.standardize), seed
-            )
-        )
+        prior = model.prior.replace(alpha=lam * beta)
+        at_lam = model.replace(prior=prior, beta=beta, standardize=model.standardize)
+        means.append(_mean_within(tolerance, at_lam, seed))
     title = f"Posterior mean at β = {beta:.3g}"
     return _draw_paths(ax, values, np.array(means), model.names, model.scales, title, ranked_by=modes.coef)
 
@@ -77,7 +75,7 @@ def search(result: Search, ax: Axes | None = None) -> Axes:
 
 def _mean_within(tolerance: float, model: Model, seed: int | None) -> Array:
     """Return the posterior mean, from a short run if its error is too small to see."""
-    if model.prior.q < 2:
+    if not model.prior.is_gaussian and fastest_method(model.prior) == "gibbs":
         table = short_run(model, draws=250, chains=2, seed=seed).summary()
         if (model.scales * table["sd"] / np.sqrt(table["ess"]) <= tolerance).all():
             return table["mean"].to_numpy()
@@ -97,7 +95,8 @@ def _draw_paths(
     heights = coef * scales
     sizes = abs((coef if ranked_by is None else ranked_by) * scales).max(axis=0)
     order = np.argsort(-sizes, kind="stable")
-    named, others = np.sort(order[: len(style.SERIES)]), order[len(style.SERIES) :]
+    named = np.sort(order[: len(style.SERIES)])
+    others = order[len(style.SERIES) :]
 
     ax.axhline(0, color=COLORS["data"], lw=0.6, zorder=0)
     for rank, column in enumerate(named):

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from bayesreg import Model
 from bayesreg._util.arrays import Array
+from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.quadrature import nodes_around
+from bayesreg.priors.base import Prior
 
 __all__: list[str] = []
 
@@ -36,6 +37,7 @@ class Plane:
         self.model = model.fit_prior()
         self.fit = self.model.map()
         self.scales = model.scales
+        self.prior = self.model.prior
         self.mode = self.fit.coef * self.scales
         self.centre = model.prior.mean * self.scales
         self.factors = np.broadcast_to(model.prior.factors, 2)
@@ -51,6 +53,10 @@ class Plane:
         self.least_squares = self.mode + self.inverse_gram @ (moment / self.scales - self.gram @ self.mode)
         self.standard_errors = np.sqrt(self.inverse_gram.diagonal() / self.fit.beta)
 
+    def coefficient_priors(self) -> list[Prior]:
+        """Return the prior of each of the two coefficients, moved to a mean of 0."""
+        return [self.prior.replace(mean=0, factors=factor) for factor in self.factors]
+
     def around_least_squares(self, errors: float) -> Array:
         return self.least_squares + errors * SIDES * self.standard_errors
 
@@ -61,7 +67,9 @@ class Plane:
         return self.model.penalty(points / self.scales)
 
     def loss(self, points: Array) -> Array:
-        """Return what the MAP minimises, which is −log posterior / β up to a constant."""
+        """Return (RSS + λ·penalty)/2, which the MAP minimises: −log posterior / β, up to a constant."""
+        if self.fit.lam == 0:
+            return self.rss(points) / 2
         return (self.rss(points) + self.fit.lam * self.penalty(points)) / 2
 
     def evaluate(self, function: Callable[[Array], Array], limits: Array) -> tuple[Array, Array, Array]:

@@ -10,19 +10,22 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.special import gammaincinv
 
-from bayesreg import Model
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import whole
+from bayesreg.model import Model
 from bayesreg.plots import style
-from bayesreg.plots.inputs import posterior_mean, quick_posterior, some_draws
+from bayesreg.plots.inputs import bulk, posterior_mean, quick_posterior, some_draws
 from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import COLORS
-from bayesreg.priors.lq import Lq
+from bayesreg.priors.profile import width
 
 __all__ = ["posterior_plane", "prior_times_likelihood"]
 
 MASSES = np.array([0.5, 0.8, 0.95])
 MASS_LABEL = "50, 80, 95% regions"
+UNSEEN_TAIL = 0.001
+# Enough to get each mass right to about 0.1%.
+PRIOR_DRAWS = 200_000
 
 
 def posterior_plane(
@@ -47,7 +50,7 @@ def posterior_plane(
         if np.shape(truth) != (2,):
             raise ValueError(f"truth must be two coefficients, not {truth!r}")
         marked.append(np.asarray(truth) * plane.scales)
-    view = plane.view(limits, _bulk(cloud), *marked, margin=0.05)
+    view = plane.view(limits, bulk(cloud, UNSEEN_TAIL), *marked, margin=0.05)
     ax = plane.frame(ax, view)
     _draw_posterior(ax, plane, view, cloud, mean, draws)
     if truth is not None:
@@ -77,23 +80,22 @@ def prior_times_likelihood(
     if np.shape(np.asarray(axes, dtype=object)) != (3,):
         raise ValueError("axes must be three Axes: for the prior, the likelihood and the posterior")
 
-    alpha, beta, q = plane.fit.alpha, plane.fit.beta, model.prior.q
-    strengths = alpha * plane.factors
-    fitted = np.vstack([_bulk(cloud), plane.around_least_squares(2.5)])
+    alpha, beta = plane.fit.alpha, plane.fit.beta
+    fitted = np.vstack([bulk(cloud, UNSEEN_TAIL), plane.around_least_squares(2.5)])
     # A vague prior would otherwise reduce the other two panels to dots.
-    prior_sds = np.array([Lq(q, strength).sd if strength else 0 for strength in strengths])
-    prior_reach = np.minimum(3.5 * prior_sds, np.ptp(fitted, axis=0))
+    widths = np.array([width(one) if alpha * one.factors else 0 for one in plane.coefficient_priors()])
+    prior_reach = np.minimum(3.5 * widths, np.ptp(fitted, axis=0))
     view = plane.view(limits, fitted, plane.centre + SIDES * prior_reach, margin=0.05)
     left, middle, right = (plane.frame(ax, view) for ax in axes)
 
-    # Each negative log density, less its minimum, has a gamma distribution under its own density.
-    proper = np.count_nonzero(strengths)
+    proper = int(np.count_nonzero(alpha * plane.factors))
     if proper:
-        _shade(left, plane, view, plane.penalty, 2 / alpha * gammaincinv(proper / q, MASSES), "prior")
+        _shade(left, plane, view, plane.penalty, _prior_levels(plane, proper), "prior")
         style.add_legend(left)
-    style.add_title(left, f"Prior (q = {q:.3g}, α = {alpha:.3g})" if proper else "Prior (flat)")
+    style.add_title(left, f"Prior: {plane.prior.label}, α = {alpha:.3g}" if proper else "Prior: flat")
 
     if plane.rank:
+        # Under the normalised likelihood, β·(RSS − its least)/2 is Gamma(rank/2).
         levels = plane.rss(plane.least_squares) + 2 / beta * gammaincinv(plane.rank / 2, MASSES)
         _shade(middle, plane, view, plane.rss, levels, "data")
         plane.mark_least_squares(middle)
@@ -114,8 +116,11 @@ def _sample(plane: Plane, shown: int, seed: int | None) -> tuple[Array, Array]:
     return cloud, posterior_mean(posterior) * plane.scales
 
 
-def _bulk(cloud: Array) -> Array:
-    return np.quantile(cloud, [0.001, 0.999], axis=0)
+def _prior_levels(plane: Plane, proper: int) -> Array:
+    """Return the penalties below which the prior of `proper` coefficients has each of the MASSES."""
+    # A factor only rescales its coefficient, so the penalty of a draw does not depend on it.
+    one = plane.prior.replace(mean=0, factors=1)
+    return np.quantile(one.penalty(one.sample((PRIOR_DRAWS, proper), seed=0)).sum(axis=1), MASSES)
 
 
 def _draw_posterior(ax: Axes, plane: Plane, view: Array, cloud: Array, mean: Array, shown: int) -> None:

@@ -10,12 +10,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from bayesreg import MAP, Comparison, Model, Posterior
 from bayesreg._util.errors import whole
+from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.inputs import feature_index, quick_posterior, some_draws
 from bayesreg.plots.style import COLORS
+from bayesreg.results.comparison import Comparison
 from bayesreg.results.exact import Exact
+from bayesreg.results.point import MAP
+from bayesreg.results.posterior import Posterior
 
 __all__ = ["narrowing", "predictive"]
 
@@ -23,7 +26,7 @@ __all__ = ["narrowing", "predictive"]
 def predictive(
     result: MAP | Exact | Posterior | Comparison,
     x: ArrayLike,
-    X: Any = None,
+    X: ArrayLike | pd.DataFrame | None = None,
     ax: Axes | None = None,
     *,
     data: tuple[ArrayLike, ArrayLike] | None = None,
@@ -44,7 +47,8 @@ def predictive(
             f"result must come from map, exact, sample or compare, not be a {type(result).__name__}"
         )
     positions = np.asarray(x, dtype=float)
-    X = positions[:, None] if X is None and positions.ndim == 1 else X
+    if X is None:
+        X = positions.reshape(-1, 1)
     if positions.ndim != 1 or np.shape(X)[0] != len(positions):
         raise ValueError("x must be one number for each row of X")
     if truth is not None and np.shape(truth) != positions.shape:
@@ -56,7 +60,8 @@ def predictive(
 
     if not isinstance(posterior, MAP):
         inner, outer = (posterior.predict(X, level=level, noise=noise).iloc[order] for noise in (False, True))
-        share, blue = style.percent(level), COLORS["posterior"]
+        share = style.percent(level)
+        blue = COLORS["posterior"]
         ax.fill_between(
             along,
             inner["lower"],
@@ -114,7 +119,8 @@ def narrowing(
     table = pd.DataFrame([quick_posterior(model, seed).summary(level).iloc[column] for model in ordered])
 
     ax = style.axes_or_new(ax)
-    blue, interval = COLORS["posterior"], f"{style.percent(level)} credible interval"
+    blue = COLORS["posterior"]
+    interval = f"{style.percent(level)} credible interval"
     ax.fill_between(counts, table["lower"], table["upper"], color=blue, alpha=0.25, label=interval)
     ax.plot(counts, table["mean"], **style.mark("posterior", ls="-", ms=7), label="Posterior mean")
     modes = [model.map().coef[column] for model in ordered]

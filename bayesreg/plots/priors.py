@@ -3,41 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.integrate import trapezoid
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import positive
 from bayesreg.plots import style
-from bayesreg.plots.quadrature import cell_widths, nodes_around
+from bayesreg.plots.quadrature import nodes_around
 from bayesreg.plots.style import COLORS
+from bayesreg.priors.base import Prior
 from bayesreg.priors.lq import Lq
+from bayesreg.priors.profile import width
 
 __all__ = ["penalty_contours", "prior_density", "prior_penalty", "shrinkage"]
 
+# One for each family on a figure. The teal of SERIES is too like the first.
+FAMILY_COLORS = (COLORS["prior"], *style.SERIES[:2], *style.SERIES[3:])
+WIDTHS_IN_VIEW = 3.5
 
-def prior_density(prior: Lq | Sequence[Lq], ax: Axes | None = None) -> Axes:
+
+def prior_density(prior: Prior | Sequence[Prior], ax: Axes | None = None) -> Axes:
     """Draw the density of a prior, or of several.
 
     α must be a number. A prior whose mean or factors vary gets one curve for each distinct
-    coefficient, leaving out the flat ones.
+    coefficient, leaving out the flat ones. Each family has a colour of its own.
     """
     ax = _draw_priors(ax, prior, lambda one, theta: np.exp(one.logpdf(theta)), "Prior density")
     ax.set_ylim(bottom=0)
     return ax
 
 
-def prior_penalty(prior: Lq | Sequence[Lq], ax: Axes | None = None) -> Axes:
+def prior_penalty(prior: Prior | Sequence[Prior], ax: Axes | None = None) -> Axes:
     """Draw the negative log of :func:`prior_density`, less its minimum: the penalty."""
-    return _draw_priors(
-        ax, prior, lambda one, theta: one.logpdf(one.mean) - one.logpdf(theta), "−log density + constant"
-    )
+
+    def penalty(one: Prior, theta: Array) -> Array:
+        _require_mode(one)
+        return one.logpdf(one.mean) - one.logpdf(theta)
+
+    return _draw_priors(ax, prior, penalty, "−log density + constant")
 
 
 def penalty_contours(q: float, ax: Axes | None = None) -> Axes:
-    """Draw contours of the penalty on two coefficients, shading where it is at most 1."""
+    """Draw contours of the penalty |θ₁|^q + |θ₂|^q, shading where it is at most 1."""
+    if isinstance(q, Prior):
+        raise TypeError(f"penalty_contours takes a number q, not {q}: draw a prior's region with geometry()")
     prior = Lq(q, 1.0)
     ax = style.axes_or_new(ax, (3.6, 4.2))
     nodes = np.union1d(np.linspace(-1.6, 1.6, 160), nodes_around(0, 0.2, 30))
@@ -53,7 +65,7 @@ def penalty_contours(q: float, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def shrinkage(prior: Lq, beta: float = 1.0, ax: Axes | None = None) -> Axes:
+def shrinkage(prior: Prior, beta: float = 1.0, ax: Axes | None = None) -> Axes:
     """Draw the MAP and the posterior mean of one coefficient against its least-squares estimate.
 
     The estimate has precision `beta`. The MAP is the prior's proximal step, which for a Laplace
@@ -64,26 +76,27 @@ def shrinkage(prior: Lq, beta: float = 1.0, ax: Axes | None = None) -> Axes:
     if len(distinct) > 1:
         raise ValueError("shrinkage is drawn for one coefficient, but the prior's mean or factors vary")
     (one,) = distinct
+    _require_mode(one)
     ax = style.axes_or_new(ax, (4.6, 4.8))
-    centre, noise, step = float(one.mean), beta**-0.5, _alpha(one) / (2 * beta)
-    # For q < 2 this is the order of the threshold, which has to be in view.
-    reach = max(5 * noise, 2.5 * step ** (1 / (2 - one.q)) if one.q <= 1 else 0)
-    estimates = centre + np.linspace(-reach, reach, 401)
+    noise = beta**-0.5
+    step = _alpha(one) / (2 * beta)
+    reach = _shrinkage_reach(one, step, noise)
+    estimates = one.mean + np.linspace(-reach, reach, 401)
     modes = one.prox(estimates, step)
 
-    spike = nodes_around(centre, reach, 400, finest=1e-6 * min(float(one.sd) / reach, 1))
+    spike = nodes_around(float(one.mean), reach, 400, finest=1e-6 * min(width(one) / reach, 1))
+    bump = noise * np.linspace(-8, 8, 321)
     means = []
     for estimate, mode in zip(estimates, modes, strict=True):
-        bulk = noise * np.linspace(-8, 8, 321)
-        theta = np.unique(np.concatenate([spike, mode + bulk, estimate + bulk]))
+        # E[θ | estimate] = ∫ θ·p(θ)·exp(−β(θ − estimate)²/2) dθ, over the same integral without the θ.
+        theta = np.unique(np.concatenate([spike, mode + bump, estimate + bump]))
         log_density = one.logpdf(theta) - beta / 2 * (theta - estimate) ** 2
-        means.append(np.average(theta, weights=np.exp(log_density - log_density.max()) * cell_widths(theta)))
+        density = np.exp(log_density - log_density.max())
+        means.append(trapezoid(theta * density, theta) / trapezoid(density, theta))
 
     ax.plot(estimates, estimates, color=COLORS["data"], ls=":", lw=1, label="No shrinkage")
-    if one.q < 1:
-        # The MAP jumps away from the prior's mean; a joined line would show values it never takes.
-        modes = np.where(np.diff(modes == centre, prepend=False), np.nan, modes)
-    ax.plot(estimates, modes, color=COLORS["map"], lw=2.5, label="MAP")
+    curve = modes if one.is_convex else _broken_at_jumps(modes)
+    ax.plot(estimates, curve, color=COLORS["map"], lw=2.5, label="MAP")
     ax.plot(estimates, means, color=COLORS["posterior"], ls="--", lw=2, label="Posterior mean")
     ax.set(aspect="equal", xlabel="Least-squares estimate", ylabel="Estimate under the prior")
     style.add_title(ax, _describe(one))
@@ -91,39 +104,64 @@ def shrinkage(prior: Lq, beta: float = 1.0, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _shrinkage_reach(prior: Prior, step: float, noise: float) -> float:
+    """Return a distance from the prior's mean that brings the MAP's threshold, if it has one, into view."""
+    released = noise
+    if prior.has_exact_zeros or not prior.is_convex:
+        centred = prior.replace(mean=0)
+        while centred.prox(released, step) < released / 2:
+            released *= 1.1
+    return max(5 * noise, 1.4 * released)
+
+
+def _broken_at_jumps(modes: Array) -> Array:
+    """Return the rising `modes` with NaN after each jump, where a line would show values never taken."""
+    rises = np.diff(modes)
+    neighbours = np.maximum(rises[:-2], rises[2:])
+    broken = modes.copy()
+    broken[2:-1][rises[1:-1] > 3 * neighbours] = np.nan
+    return broken
+
+
 def _draw_priors(
-    ax: Axes | None, priors: Lq | Sequence[Lq], height: Callable[[Lq, Array], Array], ylabel: str
+    ax: Axes | None, priors: Prior | Sequence[Prior], height: Callable[[Prior, Array], Array], ylabel: str
 ) -> Axes:
-    listed = [priors] if isinstance(priors, Lq) else priors
+    listed = [priors] if isinstance(priors, Prior) else priors
     curves = [one for prior in listed for one in _distinct_coefficients(prior)]
     if not curves:
         raise ValueError("there is no prior to draw")
     ax = style.axes_or_new(ax, (5.6, 4))
-    low, high = min(one.mean - 3.5 * one.sd for one in curves), max(one.mean + 3.5 * one.sd for one in curves)
-    look: dict[str, Any]
-    for index, one in enumerate(curves):
-        peak = nodes_around(float(one.mean), 3.5 * float(one.sd), 60, finest=1e-3)
-        theta = np.union1d(np.linspace(low, high, 400), peak)
-        if len(curves) <= len(style.DASHES):
-            look = {"ls": style.DASHES[index], "lw": 2, "label": _describe(one)}
-        else:
-            look = {"lw": 0.6, "alpha": 0.5, "label": None if index else f"{len(curves):,} priors"}
-        ax.plot(theta, height(one, theta), color=COLORS["prior"], **look)
+    low = min(one.mean - WIDTHS_IN_VIEW * width(one) for one in curves)
+    high = max(one.mean + WIDTHS_IN_VIEW * width(one) for one in curves)
+    families = list(dict.fromkeys(one.label for one in curves))
+    dashes = cycle(style.DASHES)
+    for family, color in zip(families, cycle(FAMILY_COLORS)):
+        members = [one for one in curves if one.label == family]
+        for one in members:
+            peak = nodes_around(float(one.mean), WIDTHS_IN_VIEW * width(one), 60, finest=1e-3)
+            theta = np.union1d(np.linspace(low, high, 400), peak)
+            (line,) = ax.plot(theta, height(one, theta), color=color)
+            if len(members) <= len(style.DASHES):
+                line.set(linestyle=next(dashes), linewidth=2, label=_describe(one))
+            else:
+                line.set(linewidth=0.6, alpha=0.5)
+        if len(members) > len(style.DASHES):
+            line.set_label(f"{family}, {len(members):,} priors")
     ax.set(xlabel="Coefficient θ", ylabel=ylabel)
     style.add_legend(ax)
     return ax
 
 
-def _distinct_coefficients(prior: Lq) -> list[Lq]:
+def _distinct_coefficients(prior: Prior) -> list[Prior]:
     """Return a scalar prior for each distinct mean and non-zero factor."""
     pairs = np.column_stack(np.broadcast_arrays(np.atleast_1d(prior.mean), _alpha(prior) * prior.factors))
     proper = np.unique(pairs[pairs[:, 1] > 0], axis=0)
     if not len(proper):
         raise ValueError(f"{prior} is flat, so it has no density to draw")
-    return [Lq(prior.q, float(alpha), mean=float(mean)) for mean, alpha in proper]
+    return [prior.replace(alpha=float(alpha), mean=float(mean), factors=1) for mean, alpha in proper]
 
 
-def _alpha(prior: Lq) -> float:
+def _alpha(prior: Prior) -> float:
     if not isinstance(prior.alpha, int | float):
         raise ValueError(
             f"alpha is unknown in {prior}: give it a number, or draw model.fit_prior().prior instead"
@@ -131,6 +169,10 @@ def _alpha(prior: Lq) -> float:
     return prior.alpha
 
 
-def _describe(prior: Lq) -> str:
-    family = {1.0: "Laplace", 2.0: "Gaussian"}.get(prior.q, f"q = {prior.q:g}")
-    return f"{family}, α = {prior.alpha:.3g}" + (f", mean {prior.mean:.3g}" if prior.mean else "")
+def _require_mode(prior: Prior) -> None:
+    if not prior.has_mode:
+        raise ValueError(f"{prior} has no mode, so it has no penalty and no MAP to draw")
+
+
+def _describe(prior: Prior) -> str:
+    return f"{prior.label}, α = {prior.alpha:.3g}" + (f", mean {prior.mean:.3g}" if prior.mean else "")

@@ -1,4 +1,4 @@
-"""Grids for drawing and integrating a density that may have a cusp."""
+"""Grids for drawing or integrating a density that may have a cusp."""
 
 from __future__ import annotations
 
@@ -13,8 +13,3 @@ def nodes_around(centre: float, reach: float, count: int, finest: float = 1e-4) 
     """Return `centre` and, on each side, `count` nodes that crowd towards it."""
     offsets = reach * np.geomspace(finest, 1, count)
     return centre + np.concatenate([-offsets[::-1], [0], offsets])
-
-
-def cell_widths(nodes: Array) -> Array:
-    """Return the trapezoid rule's weight for each of the sorted nodes."""
-    return np.diff(np.concatenate([nodes[:1], (nodes[1:] + nodes[:-1]) / 2, nodes[-1:]]))

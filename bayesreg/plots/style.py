@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
-from bayesreg import MAP
 from bayesreg._util.text import printable
+from bayesreg.results.point import MAP
 
 __all__ = ["COLORS"]
 
@@ -116,7 +116,7 @@ def coefficient_label(scales: ArrayLike, name: str | None = None) -> str:
 
 
 def strength(fit: MAP) -> str:
-    return f"q = {fit.prior.q:.3g}, λ = {fit.lam:.3g}"
+    return f"{fit.prior.label}, λ = {fit.lam:.3g}"
 
 
 def precisions(fit: MAP) -> str:

@@ -22,7 +22,7 @@ def test_densities_and_penalties_match_scipy():
 
 def test_factors_give_one_curve_for_each_distinct_proper_prior():
     assert legend(br.Laplace(2, factors=[1, 0, 3, 1]).plot()) == ["Laplace, α = 2", "Laplace, α = 6"]
-    assert legend(br.Laplace(2, factors=np.arange(1, 51)).plot()) == ["50 priors"]
+    assert legend(br.Laplace(2, factors=np.arange(1, 51)).plot()) == ["Laplace, 50 priors"]
 
 
 @pytest.mark.parametrize("q", [0.5, 1, 2, 4])
