@@ -172,7 +172,7 @@ def _run(options: argparse.Namespace) -> None:
     result = model.compare(method=options.method, seed=seed, progress=None if sys.stderr.isatty() else False)
     print(printable(f"{title}: {len(y):,} rows, {X.shape[1]:,} features."))
     print("The prior is on standardised columns; the results are in the original units.\n")
-    print(result._report().text(max_rows=None))
+    print(result.to_string())
     if options.plot:
         import matplotlib.pyplot as plt
 

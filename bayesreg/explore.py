@@ -170,7 +170,8 @@ def polynomial(
     room = 0.6 * (np.ptp(ys) or 1)
 
     def draw(current: Model, ax: Axes) -> None:
-        result = Comparison(current.map(), short_run(current, 1000, 4, seed), 0.95, current.scales)
+        draws = short_run(current, draws=1000, chains=4, seed=seed)
+        result = Comparison(map=current.map(), posterior=draws, level=0.95, scales=current.scales)
         predictive(result, grid, features, ax, data=(xs, ys), seed=seed)
         ax.set_ylim(ys.min() - room, ys.max() + room)
         caveat = "" if result.posterior.diagnostics.converged else " (not converged)"

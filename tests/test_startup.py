@@ -18,12 +18,12 @@ def test_a_deferred_module_is_imported_when_used(tmp_path, monkeypatch):
 def test_the_second_compiler_makes_the_signatures_that_the_command_needs():
     code = """
 from bayesreg import command, startup
-from bayesreg.samplers.diagnostics import _convergence
+from bayesreg.samplers.diagnostics import _diagnose
 from bayesreg.solvers.certificate import _gaps
 from bayesreg.solvers.homotopy import homotopy
 startup.compile_last_steps()
-before = [len(function.signatures) for function in (_convergence, _gaps, homotopy)]
+before = [len(function.signatures) for function in (_diagnose, _gaps, homotopy)]
 assert command.main([]) == 0
-assert before == [len(function.signatures) for function in (_convergence, _gaps, homotopy)] == [1, 1, 1]
+assert before == [len(function.signatures) for function in (_diagnose, _gaps, homotopy)] == [1, 1, 1]
 """
     subprocess.run([sys.executable, "-c", code], check=True, stdout=subprocess.DEVNULL)

@@ -76,7 +76,7 @@ def predictive(
         ax.fill_between(along, inner["upper"], outer["upper"], **noise_band)
         if whole("curves", curves, 0):
             coef, intercept = some_draws(posterior, curves, seed)
-            sampled = (posterior._read(X).values @ coef.T + intercept)[order]
+            sampled = (posterior.read_features(X).values @ coef.T + intercept)[order]
             ax.plot(along, sampled, color=blue, lw=0.6, alpha=0.7)[0].set_label("Sampled curves")
         ax.plot(along, inner["mean"], color=blue, lw=2.2, label="Posterior mean")
     if isinstance(mode, MAP):

@@ -86,8 +86,11 @@ def test_optimisers_descend_the_log_posterior(family):
     np.testing.assert_allclose(run.coef[-1], mode, atol=1e-5)
     heights = 2 * energy(model, run.coef) / (BETA * model.n)
     np.testing.assert_allclose(run.loss - run.loss[-1], heights - heights[-1], atol=1e-10)
+    # At a steady rate they would hop across a corner for ever.
+    rates = np.geomspace(0.03, 1e-6, 2000)
     for optimiser in (weight_decay.gradient_descent, weight_decay.adam):
-        np.testing.assert_allclose(optimiser(model, start=mode + 0.05).coef[-1], mode, atol=0.02)
+        run = optimiser(model, steps=len(rates), learning_rate=rates, start=mode + 0.05)
+        np.testing.assert_allclose(run.coef[-1], mode, atol=2e-3)
 
 
 @every_family
