@@ -18,12 +18,12 @@ from bayesreg.data.source import Absence, Source, extended, read, rows_of
 from bayesreg.data.summary import Factor, Summary, require_square_fits
 from bayesreg.interop.equivalents import Equivalents, require_equivalent
 from bayesreg.priors.base import Prior
-from bayesreg.problem.beliefs import Beliefs, Precision, checked_precision, describe
+from bayesreg.problem.beliefs import Beliefs, Precision, checked_precision
 from bayesreg.problem.standard_form import Coordinates, Problem, column_scales, standard_form
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.evidence import Evidence
 from bayesreg.results.exact import Exact, exact_posterior
-from bayesreg.results.notes import data_notes
+from bayesreg.results.notes import data_notes, statement
 from bayesreg.results.point import MAP, Path
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.sampling import Request, sampled_posterior
@@ -404,19 +404,11 @@ class Model(Reportable):
         )
 
     def _report(self) -> Report:
-        scaled = ", on columns divided by their sd" if self.standardize else ""
-        lines = [
-            f"y ~ Normal({'intercept + ' if self.intercept else ''}X·coef, variance 1/beta)",
-            f"coef ~ {self.prior}{scaled}",
-            *(["intercept ~ flat"] if self.intercept else []),
-            describe("alpha", self.alpha, "prior's scale"),
-            describe("beta", self.beta, "noise sd"),
-            *([] if self.lam is None else [f"lam = alpha/beta = {self.lam:.6g}"]),
-            *self.notes,
-        ]
-        return Report(
-            f"Model of {self.n:,.10g} rows and {len(self.names):,} features: {listing(self.names)}", lines
-        )
+        lines = statement(self.prior, self.beta, intercept=self.intercept, standardize=self.standardize)
+        if self.lam is not None:
+            lines.append(f"lam = alpha/beta = {self.lam:.6g}")
+        title = f"Model of {self.n:,.10g} rows and {len(self.names):,} features: {listing(self.names)}"
+        return Report(title, [*lines, *self.notes])
 
 
 def _checked_standardize(value: object) -> bool | None:

@@ -6,6 +6,7 @@ from sklearn.linear_model import Lasso, Ridge
 from sklearn.preprocessing import StandardScaler
 
 import bayesreg as br
+from families import FAMILIES
 from problems import regression
 
 X, y = regression()
@@ -66,3 +67,9 @@ def test_the_advice_for_scaling_without_an_intercept_gives_the_same_map():
     scaled = StandardScaler(with_mean=False).fit_transform(X)
     peer = Lasso(model.equivalents()["sklearn.Lasso"], fit_intercept=False, tol=1e-13).fit(scaled, y)
     assert_allclose(model.map().predict(X), peer.predict(scaled), atol=1e-8)
+
+
+@pytest.mark.parametrize("prior", [p for p in FAMILIES if p not in (br.Gaussian(), br.Laplace())], ids=repr)
+def test_no_other_family_gets_the_settings_of_ridge_or_the_lasso(prior):
+    with pytest.raises(ValueError, match="only for Gaussian and Laplace"):
+        br.Model(X, y, prior).equivalents()

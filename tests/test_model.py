@@ -153,3 +153,49 @@ def test_bundled_data():
     x, y = br.datasets.sine(5, noise=0)
     assert_allclose(y, [0, 1, 0, -1, 0], atol=1e-15)
     assert_allclose(br.datasets.polynomial(x, 3)["x^3"], x**3)
+
+
+def test_every_result_is_of_a_class_in_the_package():
+    model = br.Model(*regression(), br.Gaussian())
+    comparison = model.compare(method="gibbs", seed=0)
+    posterior = comparison.posterior
+    results = [comparison, comparison.map, posterior, posterior.diagnostics, posterior.loo()]
+    results += [
+        model.exact(),
+        model.path(),
+        model.fit_prior().search,
+        model.log_evidence(),
+        model.equivalents(),
+    ]
+    for result in results:
+        assert getattr(br, type(result).__name__) is type(result)
+        assert type(result).__name__ in br.__all__
+    assert br.Trajectory is br.weight_decay.Trajectory
+    assert br.Explorer is br.explore.Explorer
+    assert issubclass(br.SizeError, MemoryError)
+
+
+def test_a_model_without_rows_fits_alike_and_pickles_none():
+    X, y = regression()
+    model = br.Model(X, y, br.Laplace())
+    coef = model.map().coef
+    bare = model.without_rows()
+    assert_array_equal(bare.map().coef, coef)
+    assert y[0].tobytes() in pickle.dumps(model)
+    assert y[0].tobytes() not in pickle.dumps(bare)
+    with pytest.raises(ValueError, match=r"needs the rows.*without_rows"):
+        bare.fit_prior("cv")
+
+
+def test_a_prior_with_no_mode_has_no_map_and_the_estimator_takes_the_mean():
+    class Modeless(br.Laplace):
+        has_mode = False
+
+    X, y = regression()
+    model = br.Model(X, y, Modeless())
+    for call in (model.map, model.path, model.compare, lambda: model.fit_prior("cv")):
+        with pytest.raises(ValueError, match=r"no MAP.*sample\(\)"):
+            call()
+    estimator = br.BayesRegressor(Modeless()).fit(X, y)
+    expected = model.sample(method="gibbs", seed=0).predict(X)
+    assert_allclose(estimator.predict(X, return_std=True), expected[["mean", "sd"]].T)

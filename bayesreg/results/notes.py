@@ -1,9 +1,11 @@
-"""What a model has to say about its data."""
+"""What a model has to say about itself and its data."""
 
 import numpy as np
 
 from bayesreg._util.text import listing
 from bayesreg.data.source import Source
+from bayesreg.priors.base import Prior
+from bayesreg.problem.beliefs import Precision, describe
 
 
 def data_notes(source: Source, intercept: bool, discounted_copies: float) -> tuple[str, ...]:
@@ -18,3 +20,15 @@ def data_notes(source: Source, intercept: bool, discounted_copies: float) -> tup
             "evidence about the noise, since the features can fit nearly every distinct row."
         )
     return tuple(notes)
+
+
+def statement(prior: Prior, beta: Precision, *, intercept: bool, standardize: bool) -> list[str]:
+    """The model, a line for each distribution."""
+    scaled = ", on columns divided by their sd" if standardize else ""
+    return [
+        f"y ~ Normal({'intercept + ' if intercept else ''}X·coef, variance 1/beta)",
+        f"coef ~ {prior}{scaled}",
+        *(["intercept ~ flat"] if intercept else []),
+        describe("alpha", prior.alpha, "prior's scale"),
+        describe("beta", beta, "noise sd"),
+    ]

@@ -1,7 +1,9 @@
+import json
 import os
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import arviz as az
@@ -13,6 +15,8 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesreg as br
+from bayesreg.results.description import decode_numbers, encode_numbers
+from bayesreg.samplers.diagnostics import convergence_diagnostics
 from problems import regression
 
 X, y = regression()
@@ -105,8 +109,8 @@ def test_damaged_foreign_and_newer_files_are_told_apart(posterior, saved):
             br.load(saved)
     saved.write_bytes(whole)
     with h5py.File(saved, "r+") as file:
-        file["posterior"].attrs["bayesreg_format"] = 2
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+        file["posterior"].attrs["bayesreg_format"] = 3
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
         br.load(saved)
     xr.Dataset({"x": ("i", np.arange(3))}).to_netcdf(saved, engine="h5netcdf")
     with pytest.raises(ValueError, match="not saved by bayesreg"):
@@ -160,3 +164,94 @@ def test_a_fitted_prior_remembers_its_scale(tmp_path):
     fitted.sample(method="gibbs", seed=0).save(tmp_path / "fit.nc")
     again = br.Model(X, y, br.load(tmp_path / "fit.nc").prior, fitted.beta)
     assert_allclose(again.map().coef, fitted.map().coef)
+
+
+def rewrite(path, change):
+    """Save a file again with xarray, which drops the digest."""
+    with xr.open_datatree(path, engine="h5netcdf") as tree:
+        changed = change(tree.load())
+    changed.to_netcdf(target := path.with_name("rewritten.nc"), engine="h5netcdf")
+    return target
+
+
+def with_description(path, change):
+    def edit(tree):
+        attributes = tree["posterior"].attrs
+        attributes["bayesreg_model"] = json.dumps(change(json.loads(attributes["bayesreg_model"])))
+        return tree
+
+    return rewrite(path, edit)
+
+
+def test_format_1_keeps_hyperpriors_means_and_factors_and_saves_as_format_2(tmp_path):
+    old = br.load(Path(__file__).with_name("format-1-gamma.nc"))
+    old.save(tmp_path / "new.nc")
+    for loaded in (old, br.load(tmp_path / "new.nc")):
+        assert loaded.prior == br.Lq(1.5, br.Gamma(2, 1), mean=[0.5, -0.5], factors=[0, 2])
+        assert loaded.given_beta == br.Gamma(3, 0.001)
+        assert (loaded.names, loaded.method) == (("x0", "x1"), "gibbs")
+        # What the release that wrote the file predicted.
+        expected = [1.9960603977906, 0.0105187627542749, 1.97574690689947, 2.01504885190771]
+        assert_allclose(loaded.predict([[1, 1]]).iloc[0], expected, rtol=1e-9)
+
+
+def test_format_1_keeps_its_optional_fields(tmp_path):
+    (path := tmp_path / "old.nc").write_bytes(Path(__file__).with_name("format-1-gamma.nc").read_bytes())
+    loaded = br.load(with_description(path, lambda old: old | {"standardized": True, "unit_variance": 0.25}))
+    assert (loaded.prior.standardized, loaded.unit_variance) == (True, 0.25)
+
+
+def test_further_scalars_and_estimates_are_shown_and_saved(posterior, tmp_path):
+    rng = np.random.default_rng(0)
+    # Each chain is stuck at a level of its own.
+    stuck = rng.random(posterior.beta.shape) + np.arange(4)[:, None]
+    richer = replace(
+        posterior,
+        scalars={"inclusion": stuck},
+        derived={"r2": rng.random(stuck.shape)},
+        estimates={"p_nonzero": rng.random(4)},
+        convergence=np.vstack([posterior.convergence, convergence_diagnostics(stuck[..., None])]),
+    )
+    richer.save(tmp_path / "fit.nc")
+    for result in (richer, br.load(tmp_path / "fit.nc")):
+        assert (result.diagnostics.worst_r_hat, result.diagnostics.converged) == ("inclusion", False)
+        assert_array_equal(result.summary()["p_nonzero"], richer.estimates["p_nonzero"])
+        assert repr(result) == repr(richer)
+        assert "inclusion: median" in repr(result)
+        assert not result.scalars["inclusion"].flags.writeable
+        for drawn in (result.to_arviz().posterior, az.from_netcdf(tmp_path / "fit.nc").posterior):
+            assert_array_equal(drawn["inclusion"], stuck)
+            assert_array_equal(drawn["r2"], richer.derived["r2"])
+
+
+@pytest.mark.parametrize("factors", [np.inf, 2.0, np.array([0, 0.1, np.inf])])
+def test_infinite_factors_are_strict_json(factors):
+    assert_array_equal(
+        decode_numbers(json.loads(json.dumps(encode_numbers(factors), allow_nan=False))), factors
+    )
+
+
+def test_an_unknown_family_or_encoding_is_named_and_not_taken_for_damage(saved):
+    foreign = with_description(saved, lambda old: old | {"prior": old["prior"] | {"family": "logistic"}})
+    with pytest.raises(ValueError, match=r"nc' has a prior of the family 'logistic'.*'lq'.*upgrade"):
+        br.load(foreign)
+    with pytest.raises(ValueError, match=r"nc' encodes its columns.*upgrade"):
+        br.load(with_description(saved, lambda old: old | {"columns": {"kind": "unheard of"}}))
+
+
+def test_a_file_that_xarray_rewrote_opens(posterior, saved):
+    assert repr(br.load(rewrite(saved, lambda tree: tree))) == repr(posterior)
+    transposed = rewrite(saved, lambda tree: tree.map_over_datasets(xr.Dataset.transpose))
+    assert_array_equal(br.load(transposed).coef, posterior.coef)
+
+
+@pytest.mark.parametrize("kept", [[3, 2, 1, 0], [0, 1]])
+def test_coefficients_never_get_the_names_of_others(saved, kept):
+    with pytest.raises(ValueError, match="features are not those that were saved"):
+        br.load(rewrite(saved, lambda tree: tree.isel(feature=kept)))
+
+
+def test_damage_that_takes_the_digest_with_it_is_found(saved):
+    saved.write_bytes(saved.read_bytes()[:-4096] + bytes(4096))
+    with pytest.raises(ValueError, match="checksum"):
+        br.load(saved)
