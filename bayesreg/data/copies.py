@@ -1,13 +1,12 @@
 """Telling exact copies of a row apart from new rows."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.threads import slices
-from bayesreg.data.inputs import is_sparse
+from bayesreg.data.inputs import Matrix, is_sparse
 
 _BLOCK_NUMBERS = 2**15
 
@@ -27,7 +26,7 @@ def _bits(values: Array) -> Array:
     return np.add(values, 0.0, dtype=float, casting="unsafe").view(np.uint64).byteswap(inplace=True)
 
 
-def fingerprints(X: Any, y: Array) -> Array:
+def fingerprints(X: Matrix, y: Array) -> Array:
     """A 64-bit hash of each row of [X y], whatever its container."""
     keys = _keys(X.shape[1] + 1)
     hashes = _bits(y) * keys[-1]
@@ -38,11 +37,12 @@ def fingerprints(X: Any, y: Array) -> Array:
     return hashes
 
 
-def distinct_rows(X: Any, y: Array, weights: Array | None) -> Array | None:
+def distinct_rows(X: Matrix, y: Array, weights: Array | None) -> Array | None:
     """The sorted fingerprints of the rows that have weight, or None if they are too many to matter."""
     most = most_tracked(X.shape[1])
     found = np.empty(0, np.uint64)
-    start, size = 0, 2 * most
+    start = 0
+    size = 2 * most
     while start < len(y):
         part = slice(start, start + size)
         used = slice(None) if weights is None else weights[part] > 0
@@ -52,5 +52,6 @@ def distinct_rows(X: Any, y: Array, weights: Array | None) -> Array | None:
         found = np.union1d(found, fingerprints(X[part], y[part])[used])
         if len(found) > most:
             return None
-        start, size = start + size, 2 * size
+        start += size
+        size *= 2
     return found

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,9 @@ def _header(text: str, separator: str | None, target: str) -> tuple[list[str], s
     """The column names, the separator, and the number of lines up to the end of the header."""
     found = re.search(r'^.*[^\s,;"].*$', text, re.MULTILINE)
     start = found.start() if found else 0
-    lines, blank, splits = io.StringIO(text), text.count("\n", 0, start), []
+    lines = io.StringIO(text)
+    blank = text.count("\n", 0, start)
+    splits = []
     for candidate in separator or ",;\t":
         lines.seek(start)
         reader = csv.reader(lines, delimiter=candidate, skipinitialspace=True)
@@ -65,7 +67,7 @@ def _header(text: str, separator: str | None, target: str) -> tuple[list[str], s
     )
 
 
-def _cells(text: str, width: int, skip: int, **options: Any) -> pd.DataFrame:
+def _cells(text: str, width: int, skip: int, **options: object) -> pd.DataFrame:
     """Indexed by line number. One spare column takes a trailing separator, or shows an overlong row."""
     try:
         with warnings.catch_warnings():
@@ -92,7 +94,7 @@ def _cells(text: str, width: int, skip: int, **options: Any) -> pd.DataFrame:
     return cells
 
 
-def _overlong(line: Any, width: int) -> str:
+def _overlong(line: object, width: int) -> str:
     return (
         f"line {line} has more cells than the header's {width}. Give every column a name, row labels too, "
         "and quote numbers that contain the separator"
@@ -109,7 +111,8 @@ def _numbers(cells: pd.Series, name: str, decimal: str, droppable: bool) -> pd.S
     numbers = numbers.astype(float)
     if (bad := ~np.isfinite(numbers)).any():
         line = bad.idxmax()
-        value, place = cells[line], f"line {line}, column {name!r}"
+        value = cells[line]
+        place = f"line {line}, column {name!r}"
         drop = f", or leave the column out with --drop {name!r}" * droppable
         if pd.isna(value):
             raise ValueError(f"{place} is empty. Fill it in or remove the row{drop}")
@@ -135,7 +138,8 @@ def _refuse_grouped_thousands(cells: pd.DataFrame, names: Sequence[str], separat
     """
     words = cells.stack().dropna().str.strip()
     has_point = words.str.contains(".", regex=False)
-    dotted, mixed = words[has_point], (has_point.groupby(level=1).nunique() > 1).any()
+    dotted = words[has_point]
+    mixed = (has_point.groupby(level=1).nunique() > 1).any()
     if len(dotted) and (separator == ";" or mixed) and dotted.str.fullmatch(_GROUPED).all():
         line, column = dotted.index[0]
         raise ValueError(
@@ -159,7 +163,8 @@ def read_table(
     empty = cells.isna().all(axis=1)
     if empty.all():
         raise ValueError("it has a header but no rows")
-    columns, used = {}, []
+    columns = {}
+    used = []
     for j, name in enumerate(names):
         unnamed = re.fullmatch(r"Unnamed: \d+", name)
         if name in dropped or (unnamed and cells[j].isna().all()):

@@ -1,14 +1,13 @@
 """The summary of a Dask array or frame, in one pass on the active scheduler."""
 
 from collections import Counter
-from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 
 from bayesreg._util.threads import serial_blas, slices
-from bayesreg.data.inputs import Columns, is_dask, label_columns, positions_by_name, require_width
+from bayesreg.data.inputs import Columns, TableLike, is_dask, label_columns, positions_by_name, require_width
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge, require_square_fits
@@ -16,7 +15,9 @@ from bayesreg.data.summary import Summary, merge, require_square_fits
 _FAN_IN = 8
 
 
-def _summarise_block(number: int, X: Any, y: Any = None, **weighting: Any) -> Summary | None:
+def _summarise_block(
+    number: int, X: TableLike, y: TableLike = None, **weighting: TableLike
+) -> Summary | None:
     try:
         return summarise(Rows.read(X, y, **weighting))
     except (TypeError, ValueError) as error:
@@ -30,7 +31,7 @@ def _merge_blocks(*parts: Summary | None) -> Summary | None:
         return merge(*parts)
 
 
-def _blocks(collection: Any) -> list[Any]:
+def _blocks(collection: TableLike) -> list[TableLike]:
     # Optimising X and y apart would fuse their common source into each, and read it twice.
     if isinstance(collection, da.Array):
         if collection.ndim == 2:
@@ -44,17 +45,17 @@ def _require_same_partitions(count: int, name: str, found: int) -> None:
         raise ValueError(f"X has {count} partitions, but {name} has {found}: take both from one frame")
 
 
-def _bundle(*partitions: Any) -> tuple[Any, ...]:
+def _bundle(*partitions: TableLike) -> tuple[TableLike, ...]:
     return partitions
 
 
-def _steps(frame: Any) -> Counter[str]:
+def _steps(frame: TableLike) -> Counter[str]:
     """How often each kind of step occurs in a frame's plan, other than choosing columns."""
     kinds = (type(step).__name__ for step in frame.expr.walk())
     return Counter(kind for kind in kinds if kind != "Projection")
 
 
-def _frame_blocks(frames: dict[str, Any]) -> dict[str, list[Any]]:
+def _frame_blocks(frames: dict[str, TableLike]) -> dict[str, list[TableLike]]:
     """The partitions of frames and series, planned as one, so that only the columns in use are read."""
     if not frames:
         return {}
@@ -75,26 +76,27 @@ def _frame_blocks(frames: dict[str, Any]) -> dict[str, list[Any]]:
     return {name: [bundle[place] for bundle in bundles] for place, name in enumerate(frames)}
 
 
-def _lengths(X: Any, blocks: list[Any]) -> tuple[int, ...]:
+def _lengths(X: TableLike, blocks: list[TableLike]) -> tuple[int, ...]:
     if isinstance(X, da.Array) and not np.isnan(X.shape[0]):
         return X.chunks[0]
     return dask.compute(*map(dask.delayed(len), blocks))
 
 
-def _cut(data: Any, name: str, lengths: tuple[int, ...]) -> list[Any]:
+def _cut(data: TableLike, name: str, lengths: tuple[int, ...]) -> list[TableLike]:
     """Values of known length, in blocks as long as those of X."""
     if len(data) != sum(lengths):
         raise ValueError(f"X has {sum(lengths)} rows, but {name} has {len(data)}")
     if isinstance(data, da.Array):
         return _blocks(data.rechunk({0: lengths}))
-    ends, by_position = np.cumsum(lengths).tolist(), getattr(data, "iloc", data)
+    ends = np.cumsum(lengths).tolist()
+    by_position = data.iloc if hasattr(data, "iloc") else data
     return [
         dask.delayed(by_position[end - length : end], traverse=False)
         for end, length in zip(ends, lengths, strict=True)
     ]
 
 
-def _paired_blocks(inputs: dict[str, Any]) -> list[dict[str, Any]]:
+def _paired_blocks(inputs: dict[str, TableLike]) -> list[dict[str, TableLike]]:
     """For each block of X, that block and the same rows of the other inputs, by name."""
     arrays = {name: data for name, data in inputs.items() if isinstance(data, da.Array)}
     frames = {name: data for name, data in inputs.items() if is_dask(data) and name not in arrays}
@@ -112,7 +114,7 @@ def _paired_blocks(inputs: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def summarise_dask(
-    X: Any, y: Any, weights: Any, expected: Columns | None, counts: Any = None
+    X: TableLike, y: TableLike, weights: TableLike, expected: Columns | None, counts: TableLike = None
 ) -> tuple[Summary | None, Columns]:
     if isinstance(X, da.Array):
         if X.ndim not in (1, 2):
@@ -124,7 +126,8 @@ def summarise_dask(
         X = X.to_frame() if X.ndim == 1 else X
         columns = label_columns(X.columns)
         if expected is not None and expected.labels:
-            X, columns = X[list(X.columns[positions_by_name(columns, expected)])], expected
+            X = X[list(X.columns[positions_by_name(columns, expected)])]
+            columns = expected
     require_width(columns, expected)
     inputs = {"X": X, "y": y, "weights": weights, "counts": counts}
     blocks = _paired_blocks({name: data for name, data in inputs.items() if data is not None})

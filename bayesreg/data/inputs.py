@@ -8,12 +8,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import listing
+
+if TYPE_CHECKING:
+    import narwhals as nw
+    from pandas import Index
+    from scipy.sparse import csr_array
+
+#: X once it has been read.
+Matrix: TypeAlias = "Array | csr_array"
+#: What users pass: an array, a list, a sparse matrix, or any library's frame or series. They share no type.
+TableLike: TypeAlias = Any
 
 _NUMERIC_KINDS = "biuf"
 _DOUBLE_ROUNDING = 2.0**-52
@@ -38,9 +48,9 @@ class Features:
     `rounding` is the machine epsilon of the type that the user gave: one for all columns, or one for each.
     """
 
-    values: Any
+    values: Matrix
     columns: Columns
-    index: Any = None
+    index: Index | None = None
     rounding: float | Array = _DOUBLE_ROUNDING
 
     def require_finite(self) -> None:
@@ -55,12 +65,12 @@ class Features:
             raise ValueError(f"column {self.columns.names[columns[0]]!r} of X has {what}")
 
 
-def is_sparse(data: object) -> bool:
+def is_sparse(data: object) -> TypeGuard[csr_array]:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(data)
 
 
-def dense_rows(values: Any, part: slice) -> Array:
+def dense_rows(values: Matrix, part: slice) -> Array:
     return values[part].toarray() if is_sparse(values) else values[part]
 
 
@@ -81,7 +91,7 @@ def _rounding_of(dtype: np.dtype) -> float:
     return max(float(np.finfo(dtype).eps), _DOUBLE_ROUNDING) if dtype.kind == "f" else _DOUBLE_ROUNDING
 
 
-def unwrap_arrow(data: Any) -> Any:
+def unwrap_arrow(data: TableLike) -> TableLike:
     """A PyArrow table or column for whatever is only known to export Arrow data. Anything else as it is.
 
     NumPy would read a record batch and its like as bare numbers, and lose the names.
@@ -101,14 +111,14 @@ def unwrap_arrow(data: Any) -> Any:
     return pa.Table.from_arrays(rows.flatten(), names=[field.name for field in rows.type])
 
 
-def _describe_bad(value: float, row: int, index: Any, count: int) -> str:
+def _describe_bad(value: float, row: int, index: Index | None, count: int) -> str:
     kind = "a missing value (NaN)" if np.isnan(value) else "an infinite value (inf)"
     label = "" if index is None or str(index[row]) == str(row) else f" (index {str(index[row])!r})"
     others = f", one of {count:,} that are missing or infinite" if count > 1 else ""
     return f"{kind} in row {row}{label}{others}. Drop those rows or fill them in."
 
 
-def _numbers(data: Any, name: str) -> Array:
+def _numbers(data: TableLike, name: str) -> Array:
     """An array of a real type, with no copy if it is one already."""
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, _numbers(data.data, name))
@@ -135,7 +145,7 @@ def _numbers(data: Any, name: str) -> Array:
     return numbers
 
 
-def _series_numbers(series: Any, name: str) -> Array:
+def _series_numbers(series: nw.Series, name: str) -> Array:
     """The numbers in a Narwhals series, with NaN for nulls. Floats keep their own type."""
     import narwhals as nw
 
@@ -147,7 +157,7 @@ def _series_numbers(series: Any, name: str) -> Array:
     return _numbers(series.to_numpy(), name)
 
 
-def label_columns(labels: Sequence[Any]) -> Columns:
+def label_columns(labels: Sequence[object]) -> Columns:
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
@@ -163,13 +173,14 @@ def positions_by_name(found: Columns, expected: Columns) -> list[int]:
     return [position[name] for name in expected.labels]
 
 
-def _read_frame(X: Any, expected: Columns | None) -> Features:
+def _read_frame(X: TableLike, expected: Columns | None) -> Features:
     import narwhals as nw
 
     columns = label_columns(getattr(X, "column_names", None) if hasattr(X, "num_rows") else X.columns)  # type: ignore[arg-type]
     frame = nw.from_native(X, eager_only=True)
     if expected is not None and expected.labels and columns != expected:
-        frame, columns = frame[:, positions_by_name(columns, expected)], expected
+        frame = frame[:, positions_by_name(columns, expected)]
+        columns = expected
     types = set(map(str, getattr(frame.to_native(), "dtypes", ())))
     if len(types) == 1 and types <= {"float64", "float32", "int64", "bool"}:
         # One NumPy block: a view, however many columns it has.
@@ -187,7 +198,7 @@ def _read_frame(X: Any, expected: Columns | None) -> Features:
     return Features(values, columns, nw.maybe_get_index(frame), rounding)
 
 
-def _as_series(data: Any) -> Any:
+def _as_series(data: TableLike) -> nw.Series | None:
     """A Narwhals series for a series or a frame of one column, else None."""
     if isinstance(data, np.ndarray | list | tuple):
         return None
@@ -199,7 +210,7 @@ def _as_series(data: Any) -> Any:
     return found if isinstance(found, nw.Series) else None
 
 
-def _is_frame(data: Any) -> bool:
+def _is_frame(data: TableLike) -> bool:
     if isinstance(data, np.ndarray | list | tuple):
         return False
     import narwhals as nw
@@ -212,7 +223,7 @@ def _is_frame(data: Any) -> bool:
     return nw.dependencies.is_into_dataframe(data)
 
 
-def _has_named_coordinate(data: Any) -> bool:
+def _has_named_coordinate(data: TableLike) -> bool:
     """Whether this is a 2-D xarray array whose columns have labels."""
     xarray = sys.modules.get("xarray")
     return (
@@ -223,7 +234,7 @@ def _has_named_coordinate(data: Any) -> bool:
     )
 
 
-def read_features(X: Any, expected: Columns | None = None) -> Features:
+def read_features(X: TableLike, expected: Columns | None = None) -> Features:
     """X as numbers. With `expected`, a frame's columns are matched by name and an array's by position."""
     X = unwrap_arrow(X)
     if _is_frame(X):
@@ -263,7 +274,7 @@ def require_width(columns: Columns, expected: Columns | None) -> None:
         raise ValueError(f"X has {columns.count} columns, but the model has {expected.count} features")
 
 
-def index_of(data: Any) -> Any:
+def index_of(data: TableLike) -> Index | None:
     """The index of a pandas series or one-column frame, else None."""
     if data is None or (series := _as_series(data)) is None:
         return None
@@ -272,7 +283,7 @@ def index_of(data: Any) -> Any:
     return nw.maybe_get_index(series)
 
 
-def require_same_index(data: Any, name: str, index: Any, owner: str) -> None:
+def require_same_index(data: TableLike, name: str, index: Index | None, owner: str) -> None:
     # Aligning would be a guess too: after reset_index on one side, the labels match and the rows do not.
     if index is not None and (own := index_of(data)) is not None and not own.equals(index):
         raise ValueError(
@@ -281,13 +292,13 @@ def require_same_index(data: Any, name: str, index: Any, owner: str) -> None:
         )
 
 
-def read_numbers(data: Any, name: str) -> Array:
+def read_numbers(data: TableLike, name: str) -> Array:
     """The numbers in a series or an array, with NaN for those that are missing."""
     series = _as_series(data)
     return _numbers(data, name) if series is None else _series_numbers(series, name)
 
 
-def read_vector(data: Any, name: str, rows: int, index: Any, owner: str) -> Array:
+def read_vector(data: TableLike, name: str, rows: int, index: Index | None, owner: str) -> Array:
     """A private float64 copy of y or the weights, checked against the length of X and the owner's index."""
     data = data.compute() if is_dask(data) else unwrap_arrow(data)
     values = read_numbers(data, name)

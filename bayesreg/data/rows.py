@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg.data.copies import fingerprints
-from bayesreg.data.inputs import Columns, Features, index_of, read_features, read_vector
+from bayesreg.data.inputs import Columns, Features, Matrix, TableLike, index_of, read_features, read_vector
+
+if TYPE_CHECKING:
+    from pandas import Index
+
+
+class Pairing(NamedTuple):
+    """The pandas index, if any, that other values for some rows must share, and whose it is."""
+
+    labels: Index | None = None
+    owner: str = "X"
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,24 +28,27 @@ class Rows:
     """y, the weights and the counts are private copies. The features may be the user's own memory.
 
     Row i stands for counts[i] observations, each with noise variance 1/(β·weights[i]).
-
-    `pairing` is the pandas index, if any, that other values for these rows must share, and whose it is.
     """
 
     features: Features
     y: Array
     weights: Array | None = None
     counts: Array | None = None
-    pairing: tuple[Any, str] = None, "X"
+    pairing: Pairing = field(default_factory=Pairing)
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, weights: Any = None, expected: Columns | None = None, counts: Any = None
+        cls,
+        X: TableLike,
+        y: TableLike,
+        weights: TableLike = None,
+        expected: Columns | None = None,
+        counts: TableLike = None,
     ) -> Rows:
         features = read_features(X, expected)
         length = features.values.shape[0]
         values = read_vector(y, "y", length, features.index, "X")
-        pairing = (index_of(y), "y") if features.index is None else (features.index, "X")
+        pairing = Pairing(index_of(y), "y") if features.index is None else Pairing(features.index, "X")
         if weights is not None:
             weights = read_vector(weights, "weights", length, *pairing)
             require_all(weights >= 0, weights, "weights must be at least 0")
@@ -46,7 +59,7 @@ class Rows:
         return cls(features, values, weights, counts, pairing)
 
     @property
-    def X(self) -> Any:
+    def X(self) -> Matrix:
         return self.features.values
 
     @property
@@ -80,7 +93,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, chosen: Any) -> Rows:
+    def __getitem__(self, chosen: Array | slice) -> Rows:
         return Rows(
             replace(self.features, values=self.X[chosen], index=None),
             self.y[chosen],

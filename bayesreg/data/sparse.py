@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,17 +17,17 @@ from bayesreg.linalg.factors import MIN_EIGENVALUE, least_eigenvalue, qr_factor
 class SparseFactor:
     """The matrix `entries − left @ right`, with those operations of an array that the solvers use."""
 
-    entries: Any
+    entries: sparse.csc_array
     left: Array
     right: Array
 
     __array_ufunc__ = None
 
     @classmethod
-    def stack(cls, parts: list[Any]) -> SparseFactor:
+    def stack(cls, parts: list[Array | SparseFactor]) -> SparseFactor:
         wrapped = [
             part
-            if isinstance(part, cls)
+            if isinstance(part, SparseFactor)
             else cls(sparse.csc_array(part), np.zeros((len(part), 0)), np.zeros((0, part.shape[1])))
             for part in parts
         ]
@@ -73,7 +72,7 @@ class SparseFactor:
         return (self.entries @ self.entries.T).toarray() - cross - cross.T
 
 
-def shift_full_columns(X: Any) -> tuple[Any, Array]:
+def shift_full_columns(X: sparse.sparray) -> tuple[sparse.sparray, Array]:
     """A float64 CSC copy of X, and what was taken from each column.
 
     Only a column without gaps can lie far from zero against its spread, and shifting it costs no memory.
@@ -88,7 +87,7 @@ def shift_full_columns(X: Any) -> tuple[Any, Array]:
     return shifted, shift
 
 
-def weighted_table(X: Any, y: Array, weights: Array) -> tuple[Any, Array]:
+def weighted_table(X: sparse.sparray, y: Array, weights: Array) -> tuple[sparse.sparray, Array]:
     """√weights · [1, X − shift, y − shift] as a sparse matrix, and the shift."""
     shifted, shift = shift_full_columns(X)
     shift = np.append(shift, np.median(y))
@@ -96,7 +95,7 @@ def weighted_table(X: Any, y: Array, weights: Array) -> tuple[Any, Array]:
     return sparse.diags_array(np.sqrt(weights)) @ table, shift
 
 
-def dependent_factor(table: Any, gram: Array) -> Array | None:
+def dependent_factor(table: sparse.sparray, gram: Array) -> Array | None:
     """R from the Gram matrix, if exact dependences such as one-hot coding are all that is wrong with it.
 
     This saves a QR of dense blocks, whose cost ignores the sparsity.
@@ -104,7 +103,8 @@ def dependent_factor(table: Any, gram: Array) -> Array | None:
     norms = np.sqrt(gram.diagonal())
     norms[norms == 0] = 1
     upper, order, rank, _ = lapack.dpstrf(gram / norms / norms[:, None], tol=MIN_EIGENVALUE)
-    upper, order = np.ascontiguousarray(np.triu(upper[:rank])), order - 1
+    upper = np.ascontiguousarray(np.triu(upper[:rank]))
+    order = order - 1
     if not least_eigenvalue(upper, np.ones(rank)) > MIN_EIGENVALUE:
         return None
     null = np.empty(len(gram))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from operator import iadd
-from typing import Any
 
 import numpy as np
 from scipy.linalg import blas
@@ -12,7 +11,7 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 from bayesreg._util.threads import parallel_map, serial_blas, slices
 from bayesreg.data.copies import distinct_rows
-from bayesreg.data.inputs import dense_rows, is_sparse
+from bayesreg.data.inputs import Matrix, dense_rows, is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Factor, Summary, Tally, contrast_origin, contrasts, require_square_fits
 from bayesreg.linalg.blas import mirror, products
@@ -24,7 +23,8 @@ _MAX_SLABS = 16
 _REFINE_BELOW = 1e-4
 
 # Squares, and products of squares with the prior, must stay inside float64.
-_LARGEST, _SMALLEST = 1e100, 1e-100
+_LARGEST = 1e100
+_SMALLEST = 1e-100
 
 
 @serial_blas
@@ -63,7 +63,8 @@ def _tally(rows: Rows) -> Tally:
 @jit
 def _ordinary(means: Array, squares: Array, y_mean: float, y_square: float) -> tuple[bool, bool]:
     """Whether nothing is too large or NaN, and whether nothing is suspiciously small."""
-    bounded, visible = abs(y_mean) < _LARGEST and y_square < _LARGEST**2, y_square > _SMALLEST**2
+    bounded = abs(y_mean) < _LARGEST and y_square < _LARGEST**2
+    visible = y_square > _SMALLEST**2
     for j in range(len(means)):
         bounded &= abs(means[j]) < _LARGEST and squares[j] < _LARGEST**2
         visible &= squares[j] > _SMALLEST**2
@@ -128,12 +129,14 @@ def _tall(rows: Rows) -> tuple[Array, Factor]:
     else:
         shift = _typical_row(rows)
         gram = reduce(iadd, parallel_map(lambda slab: _gram(rows, slab, shift), slabs))
-    (upper, least), centred_gram = graded_cholesky(gram), None
+    upper, least = graded_cholesky(gram)
+    centred_gram = None
     if upper is not None:
         centred_gram = _centred(gram)
         if least < _REFINE_BELOW:
             _refine(
-                upper, partial(_pulls, rows, slabs, shift) if table is None else lambda v: table @ v @ table
+                upper,
+                partial(_times_gram, rows, slabs, shift) if table is None else lambda v: table @ v @ table,
             )
     elif not np.isfinite(gram.trace()):
         return np.full(p + 1, np.nan), Factor(np.full((1, p), np.nan), np.full(1, np.nan))
@@ -145,22 +148,23 @@ def _tall(rows: Rows) -> tuple[Array, Factor]:
     return mean, Factor.from_triangle(upper[1:, 1:], centred_gram)
 
 
-def _refine(upper: Array, pulls: Callable[[Array], Array]) -> None:
+def _refine(upper: Array, times_gram: Callable[[Array], Array]) -> None:
     """Correct the last column by the residuals of the rows, so that least squares is as accurate as by QR.
 
-    `pulls(v)` is tableᵀ·(table·v).
+    `times_gram(v)` is tableᵀ·(table·v).
     """
-    target, lower = upper[:-1, -1], np.array(upper[:-1, :-1].T, order="F")
+    target = upper[:-1, -1]
+    lower = np.array(upper[:-1, :-1].T, order="F")
     # A constant column has a zero on the diagonal, and stays out of the fit.
-    np.fill_diagonal(lower, lower.diagonal() + (lower.diagonal() == 0))
+    np.fill_diagonal(lower, np.where(lower.diagonal() == 0, 1.0, lower.diagonal()))
     coef = blas.dtrsv(lower, target, lower=1, trans=1)
-    step = blas.dtrsv(lower, pulls(np.append(-coef, 1))[:-1], lower=1)[1:]
+    step = blas.dtrsv(lower, times_gram(np.append(-coef, 1))[:-1], lower=1)[1:]
     # The residual makes up the difference, so that y keeps its sum of squares.
     upper[-1, -1] = abs(upper[-1, -1] ** 2 - step @ (2 * target[1:] + step)) ** 0.5
     target[1:] += step
 
 
-def _pulls(rows: Rows, slabs: list[slice], shift: Array, vector: Array) -> Array:
+def _times_gram(rows: Rows, slabs: list[slice], shift: Array, vector: Array) -> Array:
     def of_slab(slab: slice) -> Array:
         return reduce(iadd, (block @ vector @ block for block in _blocks(rows, slab, shift, 256)))
 
@@ -172,7 +176,10 @@ def _centred(gram: Array) -> Array:
     """The Gram matrix of the centred X, from that of [1, X, y]."""
     centred = np.empty((len(gram) - 2, len(gram) - 2))
     for i in range(len(centred)):
-        row, source, sums, mean = centred[i], gram[i + 1, 1:], gram[0, 1:], gram[0, i + 1] / gram[0, 0]
+        row = centred[i]
+        source = gram[i + 1, 1:]
+        sums = gram[0, 1:]
+        mean = gram[0, i + 1] / gram[0, 0]
         for j in range(len(row)):
             row[j] = source[j] - mean * sums[j]
     return centred
@@ -190,7 +197,7 @@ def _typical_row(rows: Rows) -> Array:
     return sample[len(sample) // 2]
 
 
-def _by_column(X: Any) -> bool:
+def _by_column(X: Matrix) -> bool:
     return isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
 
 
@@ -198,7 +205,8 @@ def _by_column(X: Any) -> bool:
 def _shift_rows(X: Array, shift: Array, block: Array) -> None:
     """NumPy starts its loop afresh for each row, which takes longer than the subtraction."""
     for i in range(len(X)):
-        row, source = block[i, 1:], X[i]
+        row = block[i, 1:]
+        source = X[i]
         for j in range(len(source)):
             row[j] = source[j] - shift[j]
 
@@ -209,7 +217,8 @@ def _blocks(rows: Rows, slab: slice, shift: Array, min_rows: int) -> Iterator[Ar
     size = min(n, max(_BLOCK_NUMBERS // p, min_rows))
     buffer = np.empty((size, p + 2), order="F" if _by_column(rows.X) else "C")
     for part in slices(n, size):
-        block, values = buffer[: part.stop - part.start], dense_rows(X, part)
+        block = buffer[: part.stop - part.start]
+        values = dense_rows(X, part)
         if values.dtype == float and values.flags.c_contiguous:
             _shift_rows(values, shift, block)
         else:
@@ -222,7 +231,8 @@ def _blocks(rows: Rows, slab: slice, shift: Array, min_rows: int) -> Iterator[Ar
 
 
 def _gram(rows: Rows, slab: slice, shift: Array) -> Array:
-    gram, by_column = np.zeros((len(shift) + 1, len(shift) + 1)), _by_column(rows.X)
+    gram = np.zeros((len(shift) + 1, len(shift) + 1))
+    by_column = _by_column(rows.X)
     with np.errstate(all="ignore"):
         for block in _blocks(rows, slab, shift, 256):
             products(np.ascontiguousarray(block.T) if by_column else block, by_column, 1.0, gram)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from bayesreg._util.arrays import Array, column_squares
 from bayesreg._util.limits import require_fits
 from bayesreg.data.copies import most_tracked
 from bayesreg.linalg.factors import qr_factor, stable_cholesky
+
+if TYPE_CHECKING:
+    from bayesreg.data.sparse import SparseFactor
+
+Design: TypeAlias = "Array | SparseFactor"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +28,7 @@ class Factor:
     `gram` is designᵀ·design, present only if it is well enough conditioned to solve with.
     """
 
-    design: Any
+    design: Design
     target: Array
     residual: float = 0.0
     gram: Array | None = None
@@ -34,6 +39,11 @@ class Factor:
         p = upper.shape[1] - 1
         residual = float(upper[p, p] ** 2) if len(upper) > p else 0.0
         return cls(np.ascontiguousarray(upper[:p, :p]), upper[:p, p].copy(), residual, gram)
+
+    @property
+    def matrix(self) -> Array:
+        """`design` as an array, which is a copy only if it is sparse."""
+        return np.asarray(self.design)
 
     @property
     def wide(self) -> bool:
@@ -52,7 +62,8 @@ class Factor:
     @cached_property
     def row_products(self) -> Array:
         """design·designᵀ, which stands in for the Gram matrix on wide data."""
-        design, way_out = self.design, "Use the lasso's map(), or fewer rows"
+        design = self.design
+        way_out = "Use the lasso's map(), or fewer rows"
         require_fits("The n × n matrix that this needs", design.shape[:1] * 2, way_out)
         return design @ design.T if isinstance(design, np.ndarray) else design.row_products()
 
@@ -65,13 +76,14 @@ class Factor:
         """With zeros in the columns of this mask. What they explained of the target joins the residual."""
         if self.gram is None:
             return Factor(self.design * ~columns, self.target, self.residual)
-        kept = np.append(~columns, True)
+        # A column that is already zero stays out too, or its row would keep part of the residual.
+        kept = np.append(~columns & (self.squares > 0), True)
         upper = np.zeros((len(kept), len(kept)))
         upper[np.ix_(kept, kept)] = qr_factor(self.table()[:, kept])
         return Factor.from_triangle(upper, self.gram * ~columns * ~columns[:, None])
 
     def dense(self) -> Self:
-        return self if isinstance(self.design, np.ndarray) else replace(self, design=np.asarray(self.design))
+        return self if isinstance(self.design, np.ndarray) else replace(self, design=self.matrix)
 
     def rss(self, coef: Array) -> Array:
         """For coef of shape (..., p)."""
@@ -82,13 +94,15 @@ class Factor:
         """[design target] with a last row for the residual: RSS(θ) = ‖table·(θ, −1)‖²."""
         rows, p = self.design.shape
         table = np.zeros((rows + 1, p + 1))
-        table[:rows, :p], table[:rows, p], table[rows, p] = self.design, self.target, self.residual**0.5
+        table[:rows, :p] = self.design
+        table[:rows, p] = self.target
+        table[rows, p] = self.residual**0.5
         return table
 
     @cached_property
     def table_gram(self) -> Array:
         p = self.design.shape[1]
-        design = np.asarray(self.design)
+        design = self.matrix
         gram = np.empty((p + 1, p + 1))
         gram[:p, :p] = design.T @ design if self.gram is None else self.gram
         gram[p, :p] = gram[:p, p] = self.target @ design
@@ -107,7 +121,7 @@ def stack(parts: Sequence[Factor]) -> Factor:
     designs = [part.design for part in parts]
     if sum(design.shape[0] for design in designs) < p:
         if all(isinstance(design, np.ndarray) for design in designs):
-            design: Any = np.vstack(designs)
+            design: Design = np.vstack([part.matrix for part in parts])
         else:
             from bayesreg.data.sparse import SparseFactor
 
@@ -122,7 +136,7 @@ def stack(parts: Sequence[Factor]) -> Factor:
     return Factor.from_triangle(qr_factor(np.vstack([part.table() for part in parts])))
 
 
-def contrast_origin(first: Any, mean: Any, weights: Array) -> Any:
+def contrast_origin(first: float | Array, mean: Array, weights: Array) -> Array:
     """The point c for which the rows √wᵢ(xᵢ − c), i ≥ 2, have the centred Gram matrix of all the rows.
 
     It is a Householder reflection that takes out the mean, and with it exactly one degree of freedom.

@@ -1,28 +1,72 @@
-"""SciPy's BLAS and LAPACK from compiled code: in place, without exceptions, and cacheable on disk.
+"""SciPy's BLAS and LAPACK from compiled code: in place, and cacheable on disk.
 
-Our matrices are in C order, so Fortran sees their transposes.
+Numba's `np.linalg` copies its arguments, raises where we want to fall back, and has no triangular solve or
+symmetric product. `routine` is the only place that handles pointers. To add a routine, name it there, and
+call it from a function that checks the shapes. Our matrices are in C order, so Fortran sees their transposes.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
 from llvmlite.binding import add_symbol
 from numba import types
-from numba.extending import get_cython_function_address
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.extending import get_cython_function_address, intrinsic
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 
-_LOWER, _UPPER, _TRANSPOSE, _AS_IS = map(ord, "LUTN")
+_LOWER, _UPPER, _TRANSPOSE, _AS_IS = (np.uint8(ord(letter)) for letter in "LUTN")
+_TILE = 16
 
 
-def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
+def _fortran_type(given: types.Type) -> types.Type:
+    if isinstance(given, types.Array) and given.dtype == types.float64 and given.layout == "C":
+        return given
+    if isinstance(given, types.Integer):
+        return types.uint8 if given == types.uint8 else types.int32
+    if isinstance(given, types.Float):
+        return types.float64
+    raise TypingError(f"BLAS takes numbers and C-contiguous float64 arrays, not {given}")
+
+
+def routine(library: str, name: str) -> Callable[[tuple[object, ...]], int]:
+    """A routine of "blas" or "lapack", for compiled code to call with a tuple of its Fortran arguments.
+
+    The tuple keeps the arrays alive through the call, and one of a wrong type or layout does not compile.
+    The call returns what is left in the last argument if that is an integer, as LAPACK's `info` is; else 0.
+    """
     # Cached code refers to the symbol, not to an address that changes from one process to the next.
-    add_symbol(f"bayesreg_{name}", get_cython_function_address(f"scipy.linalg.cython_{library}", name))
-    return types.ExternalFunction(f"bayesreg_{name}", types.void(*[types.uintp] * arguments))
+    symbol = f"bayesreg_{name}"
+    add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+
+    @intrinsic
+    def call(typing_context: object, arguments: types.BaseTuple) -> tuple[object, Callable[..., ir.Value]]:
+        wanted = [_fortran_type(given) for given in arguments]
+
+        def emit(context: Any, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
+            unpacked = cgutils.unpack_tuple(builder, values[0])
+            pointers = [
+                context.make_array(given)(context, builder, value).data
+                if isinstance(given, types.Array)
+                else cgutils.alloca_once_value(builder, context.cast(builder, value, given, fortran))
+                for value, given, fortran in zip(unpacked, arguments, wanted, strict=True)
+            ]
+            declared = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
+            builder.call(cgutils.get_or_insert_function(builder.module, declared, symbol), pointers)
+            return builder.load(pointers[-1]) if wanted[-1] == types.int32 else cgutils.int32_t(0)
+
+        return types.int32(arguments), emit
+
+    return call
 
 
-_dpotrf = _routine("lapack", "dpotrf", 5)
-_dsyrk = _routine("blas", "dsyrk", 10)
-_dtrsv = _routine("blas", "dtrsv", 8)
+_dpotrf = routine("lapack", "dpotrf")
+_dsyrk = routine("blas", "dsyrk")
+_dtrsv = routine("blas", "dtrsv")
 
 
 @jit
@@ -32,58 +76,51 @@ def cholesky(matrix: Array, min_pivot: float) -> bool:
     False if some row keeps less than `min_pivot` of its diagonal entry.
     """
     size = len(matrix)
+    if matrix.shape[1] != size:
+        raise ValueError("the matrix is not square")
     floors = np.empty(size)
     for i in range(size):
         floors[i] = min_pivot * matrix[i, i]
-    words = np.zeros(3, np.int64)
-    words[0], words[1] = _LOWER, size
-    at = words.ctypes.data
-    _dpotrf(at, at + np.uintp(8), matrix.ctypes.data, at + np.uintp(8), at + np.uintp(16))
-    good = words[2] == 0
+    good = size == 0 or _dpotrf((_LOWER, size, matrix, size, 0)) == 0
     for i in range(size):
         good &= matrix[i, i] ** 2 > floors[i]
     return good
 
 
 @jit
-def cholesky_solve(upper: Array, x: Array) -> bool:
-    """x ← (UᵀU)⁻¹x, where U is the leading block of `upper` that matches x.
-
-    The result only keeps the arguments alive through the call.
-    """
-    words = np.zeros(6, np.int64)
-    words[0], words[1], words[2] = _LOWER, _AS_IS, _TRANSPOSE
-    words[3], words[4], words[5] = len(x), upper.shape[1], 1
-    at, word = words.ctypes.data, np.uintp(8)
-    size, stride, step = at + np.uintp(24), at + np.uintp(32), at + np.uintp(40)
-    _dtrsv(at, at + word, at + word, size, upper.ctypes.data, stride, x.ctypes.data, step)
-    _dtrsv(at, at + word + word, at + word, size, upper.ctypes.data, stride, x.ctypes.data, step)
-    return words[0] > 0
+def cholesky_solve(upper: Array, x: Array) -> None:
+    """x ← (UᵀU)⁻¹x, where U is the leading block of `upper` that matches x."""
+    rows, stride = upper.shape
+    if len(x) > rows or len(x) > stride:
+        raise ValueError("the factor is smaller than the vector")
+    if len(x):
+        _dtrsv((_LOWER, _AS_IS, _AS_IS, len(x), upper, stride, x, 1))
+        _dtrsv((_LOWER, _TRANSPOSE, _AS_IS, len(x), upper, stride, x, 1))
 
 
 @jit
-def products(matrix: Array, of_rows: bool, keep: float, out: Array) -> bool:
-    """Multiply one triangle of `out` by `keep`, and add the products of the rows or of the columns.
+def products(matrix: Array, of_rows: bool, keep: float, out: Array) -> None:
+    """out ← keep·out + MMᵀ in the upper triangle if `of_rows`, else keep·out + MᵀM in the lower.
 
-    It is the upper triangle for rows and the lower for columns, whichever BLAS does faster. The result only
-    keeps the arguments alive through the call.
+    Those are the triangles that BLAS does faster.
     """
-    words, scalars = np.zeros(5, np.int64), np.zeros(2)
-    words[0], words[1] = (_LOWER, _TRANSPOSE) if of_rows else (_UPPER, _AS_IS)
-    words[2], words[3], words[4] = len(out), matrix.shape[1] if of_rows else len(matrix), matrix.shape[1]
-    scalars[0], scalars[1] = 1.0, keep
-    at, one, word = words.ctypes.data, scalars.ctypes.data, np.uintp(8)
-    count, length, stride = at + np.uintp(16), at + np.uintp(24), at + np.uintp(32)
-    _dsyrk(at, at + word, count, length, one, matrix.ctypes.data, stride, one + word, out.ctypes.data, count)
-    return words[0] * scalars[0] > 0
+    rows, columns = matrix.shape
+    if of_rows:
+        triangle, form, size, length = _LOWER, _TRANSPOSE, rows, columns
+    else:
+        triangle, form, size, length = _UPPER, _AS_IS, columns, rows
+    if out.shape[0] != size or out.shape[1] != size:
+        raise ValueError("the products do not fit the output")
+    if size:
+        _dsyrk((triangle, form, size, length, 1.0, matrix, columns if columns else 1, keep, out, size))
 
 
 @jit
 def mirror(matrix: Array, from_upper: bool) -> None:
     """Fill in the other triangle, a tile at a time so that both stay in the cache."""
-    for start in range(0, len(matrix), 16):
+    for start in range(0, len(matrix), _TILE):
         for i in range(start, len(matrix)):
-            for j in range(start, min(start + 16, i)):
+            for j in range(start, min(start + _TILE, i)):
                 if from_upper:
                     matrix[i, j] = matrix[j, i]
                 else:

@@ -17,13 +17,17 @@ MIN_EIGENVALUE = 1e-7
 @jit
 def least_eigenvalue(upper: Array, squares: Array) -> float:
     """Of UᵀU scaled to a unit diagonal, estimated by inverse iteration. `squares` is its diagonal."""
-    x, length, growth = np.empty(len(squares)), 0.0, 1.0
+    x = np.empty(len(squares))
+    length = 0.0
+    growth = 1.0
     for i in range(len(x)):
         start = math.sin(i * i + 1.0)
-        x[i], length = start * math.sqrt(squares[i]), length + start * start
+        x[i] = start * math.sqrt(squares[i])
+        length += start * start
     for _ in range(2):
         cholesky_solve(upper, x)
-        before, length = length, 0.0
+        before = length
+        length = 0.0
         for i in range(len(x)):
             length += squares[i] * x[i] * x[i]
             x[i] *= squares[i]

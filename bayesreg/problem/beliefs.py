@@ -6,13 +6,16 @@ the default half-Cauchy take one form, whatever the family of the prior.
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 from bayesreg._util.errors import positive
 from bayesreg.problem.standard_form import Problem
+
+Numbers = TypeVar("Numbers", bound=float | Array)
 
 _LARGEST_LOG_ALPHA = math.log(1e250)
 
@@ -47,11 +50,11 @@ class Strength(NamedTuple):
     power: float = 2.0
     log_unit: float = 0.0
 
-    def alpha(self, log_scale: Any) -> Any:
-        return np.exp(self.log_unit - self.power * log_scale)
+    def alpha(self, log_scale: Numbers) -> Numbers:
+        return cast(Numbers, np.exp(self.log_unit - self.power * log_scale))
 
-    def log_scale(self, alpha: Any) -> Any:
-        return (self.log_unit - np.log(alpha)) / self.power
+    def log_scale(self, alpha: Numbers) -> Numbers:
+        return cast(Numbers, (self.log_unit - np.log(alpha)) / self.power)
 
     def checked_alpha(self, log_scale: float) -> float:
         """`alpha`, if it leaves room to compute with."""
@@ -84,7 +87,7 @@ class Belief(NamedTuple):
 
     def without_default(self) -> "Belief":
         """Flat in place of the default, so that the evidence alone decides."""
-        return Belief(self.location, True) if self.cauchy else self
+        return Belief(self.location, free=True) if self.cauchy else self
 
 
 class Beliefs(NamedTuple):
@@ -106,10 +109,11 @@ def log_density(belief: Belief, x: float) -> float:
 def derivatives(belief: Belief, x: float) -> tuple[float, float]:
     """The first and second derivative of `log_density`."""
     z = belief.power * (x - belief.location)
-    growth, share = belief.gamma * math.exp(min(z, 300.0)), belief.cauchy / (1.0 + math.exp(-z))
-    return belief.power * (belief.shape - growth - share), -(belief.power**2) * (
-        growth + share * (1.0 - share)
-    )
+    growth = belief.gamma * math.exp(min(z, 300.0))
+    share = belief.cauchy / (1.0 + math.exp(-z))
+    gradient = belief.power * (belief.shape - growth - share)
+    curvature = -(belief.power**2) * (growth + share * (1.0 - share))
+    return gradient, curvature
 
 
 def _belief(precision: Precision, strength: Strength, default_scale: float) -> Belief:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -12,7 +11,7 @@ from scipy.linalg import lapack
 from bayesreg._util.arrays import EPS, Array
 from bayesreg._util.limits import require_fits
 from bayesreg._util.threads import serial_blas
-from bayesreg.data.summary import Factor
+from bayesreg.data.summary import Design, Factor
 from bayesreg.linalg.eigen import Basis, eigen
 from bayesreg.linalg.factors import MIN_EIGENVALUE
 
@@ -24,7 +23,7 @@ class Spectrum:
     `projections` is leftᵀ·target, and `residual` is the RSS of least squares.
     """
 
-    design: Any
+    design: Design
     values: Array
     projections: Array
     residual: float
@@ -47,13 +46,13 @@ class Spectrum:
         return len(self.values) > 0 and self.values.min() ** 2 < MIN_EIGENVALUE * self.values.max() ** 2
 
     def ridge(self, lams: Array) -> Array:
-        """The ridge solution for each λ, in rows."""
+        """V·diag(s/(s² + λ))·Uᵀy for each λ, in rows. Where V is not at hand, it is XᵀU/s."""
         shrunk = self.projections * self.values / (self.values**2 + lams[:, None])
         if self.known_right is None:
             return (shrunk / self.values) @ self.left.T @ self.design
         return shrunk @ self.right.T
 
-    def unrotated(self, rotated: Array, prior_sd: Any, rng: np.random.Generator) -> Array:
+    def unrotated(self, rotated: Array, prior_sd: float | Array, rng: np.random.Generator) -> Array:
         """Draws under a Gaussian prior, from their parts along `right`. Across it, they follow the prior."""
         if self.right.shape[1] == self.right.shape[0]:
             return rotated @ self.right.T
@@ -61,6 +60,7 @@ class Spectrum:
         return prior + (rotated - prior @ self.right) @ self.right.T
 
     def effective_parameters(self, lam: float) -> float:
+        """The trace of the hat matrix, Σ s²/(s² + λ)."""
         squares = self.values**2
         return float(squares @ (1 / (squares + lam)))
 
@@ -68,7 +68,8 @@ class Spectrum:
 @serial_blas
 def decompose(factor: Factor) -> Spectrum:
     """By a symmetric eigenproblem, which is several times faster, wherever that is accurate."""
-    design, used = factor.design, factor.squares.nonzero()[0]
+    design = factor.design
+    used = factor.squares.nonzero()[0]
     rows, p = design.shape
     if not len(used):
         left, right = Basis(np.zeros((rows, 0))), Basis(np.zeros((p, 0)))
@@ -76,7 +77,8 @@ def decompose(factor: Factor) -> Spectrum:
     if factor.gram is not None:
         squares, basis = eigen(factor.gram if len(used) == p else factor.gram[np.ix_(used, used)])
         if squares[0] > MIN_EIGENVALUE * factor.squares.max():
-            values, right = np.sqrt(squares), _with_zero_rows(basis, used, p)
+            values = np.sqrt(squares)
+            right = _with_zero_rows(basis, used, p)
             projections = right.project(factor.target @ design) / values
             return Spectrum(design, values, projections, factor.residual, None, right)
     elif factor.wide:
@@ -112,7 +114,8 @@ def _from_left(factor: Factor, values: Array, left: Basis, right: Basis | None) 
 def _svd(matrix: Array, norms: Array) -> tuple[Basis, Array, Basis]:
     if norms.min() > 1e-4 * norms.max():
         left, values, right = np.linalg.svd(matrix, full_matrices=False)
-        right, noise = right.T, values[0]
+        right = right.T
+        noise = values[0]
     else:
         # Jacobi's method keeps the small values accurate when the columns have very different units.
         wide = matrix.shape[0] < matrix.shape[1]

@@ -1,14 +1,20 @@
 """The standard form that every solver and sampler works on, and the way back to the user's units.
 
 In it the coefficients u have independent priors of one strength, centred on zero. The intercept and any
-coefficients with a flat prior are integrated out; standardising, `mean` and `factors` are absorbed.
+coefficients with a flat prior are integrated out; standardising, `mean` and `factors` are absorbed:
+
+    θ = prior mean + units·u                 on the penalised columns
+    RSS(u) = ‖b − Au‖² + residual            at the best intercept and flat coefficients
+    p(y | u, β) ∝ β^(dof/2)·exp(−β·RSS(u)/2)
+
+A is `design` and b is `target`. They have at most p rows, however many the data have.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -17,9 +23,16 @@ from bayesreg._util.arrays import EPS, Array, column_squares
 from bayesreg._util.text import listing
 from bayesreg._util.threads import serial_blas
 from bayesreg.data.inputs import Columns
-from bayesreg.data.summary import Factor, Summary
+from bayesreg.data.summary import Design, Factor, Summary
 from bayesreg.linalg.factors import qr_factor
 from bayesreg.problem.spectrum import Spectrum, decompose
+
+
+class _LeastSquares(NamedTuple):
+    """The rank of the design, and the RSS that no coefficients can remove."""
+
+    rank: int
+    rss: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +63,14 @@ class Problem(Factor):
         return decompose(self)
 
     @cached_property
-    def _least_squares(self) -> tuple[int, float]:
-        """The rank, and the RSS that no coefficients can remove."""
+    def _least_squares(self) -> _LeastSquares:
         if self.gram is not None:
-            return int(np.count_nonzero(self.squares)), self.residual
-        return len(self.spectrum.values), self.spectrum.residual
+            return _LeastSquares(int(np.count_nonzero(self.squares)), self.residual)
+        return _LeastSquares(len(self.spectrum.values), self.spectrum.residual)
 
     @property
     def _distinct_rows_to_spare(self) -> float:
-        return self.dof - self.copies - self._least_squares[0]
+        return self.dof - self.copies - self._least_squares.rank
 
     @property
     def _rows_to_spare(self) -> bool:
@@ -71,23 +83,23 @@ class Problem(Factor):
         A fit that can pass through nearly every distinct row passes through its copies too, so their tiny
         residuals would argue for no noise at all.
         """
-        if self.copies and self._distinct_rows_to_spare < max(self._least_squares[0] / 2, 1):
+        if self.copies and self._distinct_rows_to_spare < max(self._least_squares.rank / 2, 1):
             return self.copies
         return 0.0
 
     @property
     def _rounding_rss(self) -> float:
-        return self.dof * self.y_rounding**2 * self._rows_to_spare
+        return self.dof * self.y_rounding**2 if self._rows_to_spare else 0.0
 
     @property
     def determined(self) -> bool:
         """Whether the data alone fix every coefficient."""
-        return self._least_squares[0] == self.p
+        return self._least_squares.rank == self.p
 
     @property
     def perfect_fit(self) -> bool:
         """Whether there are rows to spare, and yet least squares leaves only rounding error."""
-        return self._least_squares[1] < self._rounding_rss
+        return self._least_squares.rss < self._rounding_rss
 
     @cached_property
     @serial_blas
@@ -128,15 +140,15 @@ class Coordinates:
     `n` is the total weight, or infinite with no intercept.
     """
 
-    prior_mean: Any
-    units: Any
-    penalised: Any
+    prior_mean: float | Array
+    units: float | Array
+    penalised: Array | slice
     flat: FlatBlock | None
     x_mean: Array
     y_mean: float
     n: float
 
-    def coefficients(self, u: Array, flat_noise: Any = 0.0) -> Array:
+    def coefficients(self, u: Array, flat_noise: float | Array = 0.0) -> Array:
         """θ for u of shape (..., penalised), in u's own memory where it can be."""
         if self.flat is None:
             if isinstance(self.units, np.ndarray):
@@ -150,10 +162,10 @@ class Coordinates:
         coef[..., self.flat.columns] = solved.T.reshape(right.shape)
         return coef + self.prior_mean
 
-    def intercept(self, coef: Array) -> Any:
+    def intercept(self, coef: Array) -> Array:
         return self.y_mean - coef @ self.x_mean
 
-    def draws(self, u: Array, noise_sd: Any, rng: np.random.Generator) -> tuple[Array, Array]:
+    def draws(self, u: Array, noise_sd: float | Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draws of θ and the intercept: those of u, completed by exact draws of what was integrated out."""
         count = 0 if self.flat is None else len(self.flat.columns)
         noise = rng.standard_normal((*u.shape[:-1], count + 1)) * np.expand_dims(noise_sd, -1)
@@ -190,7 +202,7 @@ def standard_form(
     if isinstance(prior.mean, np.ndarray) or prior.mean:
         factor = replace(factor, target=factor.target - factor.design @ np.broadcast_to(prior.mean, p))
 
-    units: Any = 1 / column_scales(summary) if standardize else 1.0
+    units: float | Array = 1 / column_scales(summary) if standardize else 1.0
     flat_columns = np.empty(0, int)
     if isinstance(prior.widths, np.ndarray) or prior.widths != 1:
         is_flat = np.broadcast_to(np.isinf(prior.widths), p)
@@ -199,12 +211,13 @@ def standard_form(
     if isinstance(units, np.ndarray):
         factor = factor.scaled(units)
 
-    flat, penalised = None, slice(None)
+    flat = None
+    penalised: Array | slice = slice(None)
     if len(flat_columns):
         _require_determined(factor.design, flat_columns, summary, columns)
-        penalised = np.flatnonzero(~is_flat)  # type: ignore[assignment]
+        penalised = np.flatnonzero(~is_flat)
         flat, factor = _project_out(factor, flat_columns, penalised)
-        units = units[penalised]
+        units = np.asarray(units)[penalised]
 
     y_square = (summary.centred.total + summary.weight * summary.y_mean**2) / summary.n
     problem = Problem(
@@ -212,7 +225,7 @@ def standard_form(
         factor.target,
         factor.residual,
         factor.gram,
-        dof=summary.n - intercept - len(flat_columns),
+        dof=summary.n - (1 if intercept else 0) - len(flat_columns),
         flat=len(flat_columns),
         y_variance=summary.centred.total / summary.n if intercept else y_square,
         y_rounding=8 * EPS * y_square**0.5,
@@ -223,10 +236,11 @@ def standard_form(
     return problem, Coordinates(prior.mean, units, penalised, flat, *centre)
 
 
-def _require_determined(design: Any, flat: Array, summary: Summary, columns: Columns) -> None:
+def _require_determined(design: Design, flat: Array, summary: Summary, columns: Columns) -> None:
     rows = design.shape[0]
     if len(flat) > rows:
-        involved, cause = flat, f"the rows can determine only {rows} of these {len(flat):,}"
+        involved = flat
+        cause = f"the rows can determine only {rows} of these {len(flat):,}"
     else:
         # Rounding error is relative to the values as stored, so to the norms before centring.
         norms = np.sqrt(summary.centred.squares + summary.weight * summary.x_mean**2)[flat]
@@ -244,9 +258,10 @@ def _require_determined(design: Any, flat: Array, summary: Summary, columns: Col
     )
 
 
-def _project_out(factor: Factor, flat: Array, penalised: Any) -> tuple[FlatBlock, Factor]:
+def _project_out(factor: Factor, flat: Array, penalised: Array) -> tuple[FlatBlock, Factor]:
     count = len(flat)
-    free, rest = np.asarray(factor.design[:, flat]), factor.design[:, penalised]
+    free = np.asarray(factor.design[:, flat])
+    rest = factor.design[:, penalised]
     if isinstance(rest, np.ndarray) or rest.shape[1] <= rest.shape[0]:
         upper = qr_factor(np.column_stack([free, np.asarray(rest), factor.target]))
         block = FlatBlock(flat, upper[:count, :count], upper[:count, count:-1], upper[:count, -1])
@@ -255,13 +270,11 @@ def _project_out(factor: Factor, flat: Array, penalised: Any) -> tuple[FlatBlock
     else:
         basis, upper = np.linalg.qr(free)
         block = FlatBlock(flat, upper, basis.T @ rest, basis.T @ factor.target)
-        design, target, residual = (
-            rest.minus(basis, block.coupling),
-            factor.target - basis @ block.target,
-            0.0,
-        )
+        design = rest.minus(basis, block.coupling)
+        target = factor.target - basis @ block.target
+        residual = 0.0
     # A column that the flat ones explain is left as rounding error, which must not pass for data.
     explained = column_squares(design) <= (64 * EPS) ** 2 * column_squares(rest)
-    gram = None if factor.gram is None else design.T @ design
+    gram = None if factor.gram is None else np.transpose(design) @ design
     reduced = Factor(design, target, residual + factor.residual, gram)
     return block, reduced.silenced(explained) if explained.any() else reduced

@@ -1,4 +1,10 @@
-"""The duality gap, which bounds how far an answer is from the optimum for q ≥ 1."""
+"""The duality gap, which bounds how far an answer is from the optimum for q ≥ 1.
+
+For ½‖b − Aθ‖² + w·Σ|θ|^q, with the correlations c = Aᵀ(b − Aθ), it is
+
+    Σ w·|θ|^q + (q − 1)·w·(|c|/(q·w))^(q/(q−1)) − c·θ       for q > 1,
+    ½(1 − s)²‖b − Aθ‖² + Σ w·|θ| − s·c·θ                    for q = 1, where s = min(1, w/max|c|).
+"""
 
 import numpy as np
 
@@ -9,31 +15,40 @@ from bayesreg.data.summary import Factor
 
 @jit
 def _gaps(
-    coef: Array, errors: Array, pulls: Array, squares: Array, total: float, q: float, weights: Array
+    coef: Array, errors: Array, correlations: Array, squares: Array, total: float, q: float, weights: Array
 ) -> Array:
     gaps, norms = np.empty(len(coef)), np.empty(len(squares))
     for j in range(len(squares)):
         norms[j] = squares[j] ** 0.5
     for i in range(len(coef)):
-        weight, size, penalty, aligned, rss = weights[i], total**0.5, 0.0, 0.0, 0.0
+        weight = weights[i]
+        size = total**0.5
+        penalty = 0.0
+        aligned = 0.0
+        rss = 0.0
         for j in range(len(norms)):
             size += norms[j] * abs(coef[i, j])
         for error in errors[i]:
             rss += error * error
         # Each correlation is known only to its own rounding error, so we may move it by as much.
-        largest, conjugate = 0.0, 0.0
+        largest = 0.0
+        conjugate = 0.0
         for j in range(len(norms)):
-            value, slack = coef[i, j], 32 * EPS * size * norms[j]
+            value = coef[i, j]
+            slack = 32 * EPS * size * norms[j]
             if q == 1.0 and value == 0.0:
-                largest = max(largest, abs(pulls[i, j]) - slack)
+                largest = max(largest, abs(correlations[i, j]) - slack)
                 continue
             rate = 1.0 if q == 1.0 else abs(value) if q == 2.0 else abs(value) ** (q - 1.0)
-            pull = min(max(np.sign(value) * weight * q * rate, pulls[i, j] - slack), pulls[i, j] + slack)
+            correlation = min(
+                max(np.sign(value) * weight * q * rate, correlations[i, j] - slack),
+                correlations[i, j] + slack,
+            )
             penalty += weight * rate * abs(value)
-            aligned += pull * value
-            largest = max(largest, abs(pull))
+            aligned += correlation * value
+            largest = max(largest, abs(correlation))
             if q > 1.0:
-                conjugate += (q - 1.0) * weight * (abs(pull) / (q * weight)) ** (q / (q - 1.0))
+                conjugate += (q - 1.0) * weight * (abs(correlation) / (q * weight)) ** (q / (q - 1.0))
         if q == 1.0:
             shrink = weight / max(largest, weight)
             gap = 0.5 * (1.0 - shrink) ** 2 * rss + penalty - shrink * aligned

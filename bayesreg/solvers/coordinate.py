@@ -1,6 +1,7 @@
 """Coordinate descent with the exact proximal step, for ½‖b − Aθ‖² + weight·Σ|θ|^q.
 
-`columns` is Aᵀ, so that each column is contiguous.
+`columns` is Aᵀ, so that each column is contiguous. With errors = b − Aθ, the best value of one coefficient,
+whose column is a, is prox(θ + aᵀ·errors/‖a‖², weight/‖a‖²).
 """
 
 from bayesreg._util.arrays import Array

@@ -1,5 +1,7 @@
 """Down to the nearest local minimum for q < 1, by coordinate descent and Newton steps."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bayesreg._util.arrays import Array
@@ -9,39 +11,55 @@ from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.solvers.coordinate import objective, sweep
 from bayesreg.solvers.prox import power
 
-# design, its transpose, the squared norms of its columns, its Gram matrix or an empty one, q, weight
-Setting = tuple[Array, Array, Array, Array, float, float]
+
+class Setting(NamedTuple):
+    """The A, q and weight of the objective ½‖b − Aθ‖² + weight·Σ|θ|^q."""
+
+    design: Array
+    #: Aᵀ, so that each column is contiguous.
+    columns: Array
+    #: The squared norm of each column.
+    squares: Array
+    #: AᵀA, or an empty matrix.
+    gram: Array
+    q: float
+    weight: float
 
 
 @jit
 def support_products(setting: Setting, support: Array) -> Array:
     """The upper triangle of the products of the columns in `support` with each other."""
-    _, columns, _, gram, _, _ = setting
+    gram = setting.gram
     result = np.zeros((len(support), len(support)))
     if len(gram):
         for i in range(len(support)):
             for j in range(i, len(support)):
                 result[i, j] = gram[support[i], support[j]]
     elif len(support):
-        products(columns[support], True, 0.0, result)
+        products(setting.columns[support], True, 0.0, result)
     return result
 
 
 @jit
 def _newton_step(setting: Setting, coef: Array, errors: Array) -> None:
-    """Improve the non-zero coefficients together, which coordinate descent does slowly if they correlate."""
-    _, columns, _, _, q, weight = setting
+    """Improve the non-zero coefficients together, which coordinate descent does slowly if they correlate.
+
+    On the support the step is (AᵀA + diag(curvature))⁻¹(Aᵀ·errors − slope). The penalty has
+    slope = weight·q·|θ|^q/θ and curvature = (q − 1)·slope/θ.
+    """
+    columns, q, weight = setting.columns, setting.q, setting.weight
     support = np.flatnonzero(coef)
     if len(support) < 2:
         return
-    bare, step = support_products(setting, support), np.empty(len(support))
+    gram = support_products(setting, support)
+    step = np.empty(len(support))
     # Where the Hessian is indefinite, fall back on bounds from above: first the tangent, then a parabola.
-    for bend in (q - 1.0, 0.0, 1e-3):
-        hessian = bare.copy()
+    for relative_curvature in (q - 1.0, 0.0, 1e-3):
+        hessian = gram.copy()
         for i, j in enumerate(support):
-            rate = weight * q * power(abs(coef[j]), q) / coef[j]
-            step[i] = dot(columns[j], errors) - rate
-            hessian[i, i] += bend * rate / coef[j]
+            slope = weight * q * power(abs(coef[j]), q) / coef[j]
+            step[i] = dot(columns[j], errors) - slope
+            hessian[i, i] += relative_curvature * slope / coef[j]
         if cholesky(hessian, 1e-14):
             break
     else:
@@ -67,7 +85,7 @@ def _newton_step(setting: Setting, coef: Array, errors: Array) -> None:
 @jit
 def settle(setting: Setting, target: Array, coef: Array, errors: Array, accuracy: float) -> float:
     """Minimise over the non-zero coefficients, some of which may drop out. Returns the objective."""
-    _, columns, squares, _, q, weight = setting
+    columns, squares, q, weight = setting.columns, setting.squares, setting.q, setting.weight
     errors[:] = target
     for j in np.flatnonzero(coef):
         add_scaled(errors, -coef[j], columns[j])
@@ -85,12 +103,14 @@ def descend(
     setting: Setting, target: Array, entry: Array, coef: Array, errors: Array, accuracy: float
 ) -> None:
     """Go down to a point that no change of one coefficient improves."""
-    design, columns, squares, _, q, weight = setting
+    columns, squares, q, weight = setting.columns, setting.squares, setting.q, setting.weight
     entering = np.empty(len(coef), np.int64)
     for _ in range(1000):
         settle(setting, target, coef, errors, accuracy)
         # The strongest enters first, and then only those near it: the rest may be just its echo.
-        excess, strongest, count = np.dot(errors, design), 0, 1
+        excess = np.dot(errors, setting.design)
+        strongest = 0
+        count = 1
         for j in range(len(coef)):
             excess[j] = abs(excess[j]) / entry[j] if coef[j] == 0.0 else 0.0
             if excess[j] > excess[strongest]:
@@ -98,7 +118,8 @@ def descend(
         entering[0] = strongest
         for j in range(len(coef)):
             if excess[j] > max(1.0, 0.7 * excess[strongest]) and j != strongest:
-                entering[count], count = j, count + 1
+                entering[count] = j
+                count = count + 1
         if (
             excess[strongest] <= 1.0
             or sweep(columns, squares, entering[:count], q, weight, coef, errors) == 0.0

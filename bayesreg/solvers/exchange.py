@@ -8,7 +8,7 @@ With H the Gram matrix of the k columns in use, its rows are
 Rounding error builds up in it, so its answer is only a proposal, for the caller to check and polish.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,9 +38,10 @@ class _Tableau(NamedTuple):
 
 @jit
 def _fill(setting: Setting, target: Array, tableau: _Tableau, k: int) -> bool:
-    design, columns, squares, gram, _, _ = setting
+    design, columns, squares, gram = setting.design, setting.columns, setting.squares, setting.gram
     rows, support, free, base = tableau
-    p, upper = len(squares), support_products(setting, support[:k])
+    p = len(squares)
+    upper = support_products(setting, support[:k])
     if k and not cholesky(upper, _INDEPENDENT):
         return False
     inverse = np.zeros((k, k))
@@ -48,12 +49,15 @@ def _fill(setting: Setting, target: Array, tableau: _Tableau, k: int) -> bool:
         inverse[i, i] = 1.0
         cholesky_solve(upper, inverse[i])
     products = gram[support[:k]] if len(gram) else np.dot(columns[support[:k]], design)
-    solved, pulls = np.dot(inverse, products), np.dot(target, design)
-    base[p], aims = dot(target, target), pulls[support[:k]]
+    solved, correlations = np.dot(inverse, products), np.dot(target, design)
+    base[p] = dot(target, target)
+    aims = correlations[support[:k]]
     for j in range(p):
-        free[j], base[j] = squares[j], pulls[j]
+        free[j], base[j] = squares[j], correlations[j]
     for i in range(k):
-        row, own, shares = rows[i], products[i], solved[i]
+        row = rows[i]
+        own = products[i]
+        shares = solved[i]
         for j in range(p):
             row[j] = shares[j]
             free[j] -= own[j] * shares[j]
@@ -66,9 +70,10 @@ def _fill(setting: Setting, target: Array, tableau: _Tableau, k: int) -> bool:
 
 @jit
 def _add(setting: Setting, tableau: _Tableau, k: int, column: int) -> None:
-    design, columns, _, gram, _, _ = setting
+    design, columns, gram = setting.design, setting.columns, setting.gram
     rows, support, free, base = tableau
-    p, pivot = len(free), free[column]
+    p = len(free)
+    pivot = free[column]
     products = gram[column] if len(gram) else np.dot(columns[column], design)
     new = rows[k, : p + k + 2]
     new[p:] = 0.0
@@ -76,9 +81,12 @@ def _add(setting: Setting, tableau: _Tableau, k: int, column: int) -> None:
     for j in range(p):
         new[j] = products[j] / pivot
     for i in range(k):
-        rows[i, p + k + 1], weights[i] = 0.0, -products[support[i]] / pivot
+        rows[i, p + k + 1] = 0.0
+        weights[i] = -products[support[i]] / pivot
     add_rows(new, weights, rows, np.int64(0))
-    new[p], new[-1], support[k] = base[column] / pivot, 1 / pivot, column
+    new[p] = base[column] / pivot
+    new[-1] = 1 / pivot
+    support[k] = column
     for i in range(k):
         add_scaled(rows[i, : len(new)], -rows[i, column], new)
     add_scaled(base, -base[column], new)
@@ -91,7 +99,8 @@ def _drop(tableau: _Tableau, k: int, place: int) -> None:
     """The last of the k columns in use takes over the place."""
     rows, support, free, base = tableau
     p = len(free)
-    old, last = rows[place, : p + k + 1], rows[k - 1]
+    old = rows[place, : p + k + 1]
+    last = rows[k - 1]
     share = 1 / old[p + 1 + place]
     add_scaled(base, share * old[p], old)
     for j in range(p):
@@ -107,21 +116,29 @@ def _drop(tableau: _Tableau, k: int, place: int) -> None:
 
 @jit
 def _refit(
-    tableau: _Tableau, k: int, q: float, weight: float, coef: Array, pulls: Array
+    tableau: _Tableau, k: int, q: float, weight: float, coef: Array, correlations: Array
 ) -> tuple[int, float]:
     """Replace each penalty by its tangent and solve, until that settles. Returns the new k and objective."""
-    rows, support, _, base = tableau
-    p, rates, goal, value = len(coef), np.empty(k), np.empty(k), np.inf
+    rows, support, base = tableau.rows, tableau.support, tableau.base
+    p = len(coef)
+    slopes = np.empty(k)
+    goal = np.empty(k)
+    value = np.inf
     for _ in range(k + 100):
         for i in range(k):
-            rates[i] = weight * q * power(abs(coef[support[i]]), q) / coef[support[i]]
-        length, crossing, before, value = 1.0, -1, value, 0.5 * base[p]
+            slopes[i] = weight * q * power(abs(coef[support[i]]), q) / coef[support[i]]
+        length = 1.0
+        crossing = -1
+        before = value
+        value = 0.5 * base[p]
         for i in range(k):
-            shrinkage, now = dot(rates[:k], rows[i, p + 1 :]), coef[support[i]]
+            shrinkage = dot(slopes[:k], rows[i, p + 1 :])
+            now = coef[support[i]]
             goal[i] = rows[i, p] - shrinkage
-            value += 0.5 * rates[i] * shrinkage + weight * power(abs(goal[i]), q)
+            value += 0.5 * slopes[i] * shrinkage + weight * power(abs(goal[i]), q)
             if goal[i] * now <= 0.0 and now / (now - goal[i]) <= length:
-                length, crossing = now / (now - goal[i]), i
+                length = now / (now - goal[i])
+                crossing = i
         for i in range(k):
             coef[support[i]] += length * (goal[i] - coef[support[i]])
         if crossing >= 0:
@@ -131,53 +148,76 @@ def _refit(
         elif not before - value > _ACCURACY * value:
             break
     for j in range(p):
-        pulls[j] = base[j]
-    add_rows(pulls, rates[:k], rows, np.int64(0))
+        correlations[j] = base[j]
+    add_rows(correlations, slopes[:k], rows, np.int64(0))
     return k, value
 
 
 @jit
 def _best_move(
-    setting: Setting, tableau: _Tableau, k: int, coef: Array, pulls: Array, floors: Array, resting: Array
+    setting: Setting,
+    tableau: _Tableau,
+    k: int,
+    coef: Array,
+    correlations: Array,
+    floors: Array,
+    resting: Array,
 ) -> tuple[int, int, float]:
     """The place to empty and the column to add, each −1 for none, and the new coefficient.
 
     A column that enters pays a penalty of at least its `floors`, which rules out most without solving.
     """
-    _, _, squares, _, q, weight = setting
-    rows, support, free, _ = tableau
-    p, lowest, move = len(coef), np.inf, (-1, -1, 0.0)
+    squares, q, weight = setting.squares, setting.q, setting.weight
+    rows, support, free = tableau.rows, tableau.support, tableau.free
+    p = len(coef)
+    lowest = np.inf
+    move = (-1, -1, 0.0)
     for place in range(-1, k):
-        row, share, shift, cost = pulls, 0.0, 0.0, 0.0
+        row = correlations
+        share = 0.0
+        shift = 0.0
+        cost = 0.0
         if place >= 0:
             if resting[support[place]]:
                 continue
-            own, row = coef[support[place]], rows[place]
+            own = coef[support[place]]
+            row = rows[place]
             share = 1 / row[p + 1 + place]
-            shift, cost = share * own, 0.5 * share * own**2 - (1 - q) * weight * power(abs(own), q)
+            shift = share * own
+            cost = 0.5 * share * own**2 - (1 - q) * weight * power(abs(own), q)
             if cost < lowest:
-                lowest, move = cost, (place, -1, 0.0)
+                lowest = cost
+                move = (place, -1, 0.0)
         elif k == len(rows):
             continue
-        needed, hopeful = max(cost - lowest, 0.0), 0
+        needed = max(cost - lowest, 0.0)
+        hopeful = False
         for j in range(p):
-            pull, square = pulls[j] + shift * row[j], free[j] + share * row[j] ** 2
-            hopeful += pull**2 > 2 * abs(square) * (needed + floors[j])
-        for j in range(p if hopeful else 0):
-            pull, square = pulls[j] + shift * row[j], free[j] + share * row[j] ** 2
-            if pull**2 > 2 * square * (needed + floors[j]) and square > _INDEPENDENT * squares[j]:
-                value = prox(pull / square, weight / square, q)
-                gain = value * (pull - 0.5 * square * value) - weight * power(abs(value), q)
+            correlation = correlations[j] + shift * row[j]
+            square = free[j] + share * row[j] ** 2
+            hopeful |= correlation**2 > 2 * abs(square) * (needed + floors[j])
+        if not hopeful:
+            continue
+        for j in range(p):
+            correlation = correlations[j] + shift * row[j]
+            square = free[j] + share * row[j] ** 2
+            if correlation**2 > 2 * square * (needed + floors[j]) and square > _INDEPENDENT * squares[j]:
+                value = prox(correlation / square, weight / square, q)
+                gain = value * (correlation - 0.5 * square * value) - weight * power(abs(value), q)
                 if gain > needed:
-                    needed, lowest, move = gain, cost - gain, (place, j, value)
+                    needed = gain
+                    lowest = cost - gain
+                    move = (place, j, value)
     return move
 
 
 @jit
 def exchange(setting: Setting, target: Array, least_penalties: Array, best: Array) -> None:
     """Overwrite `best` with the lowest point seen on a walk from it."""
-    p, most, start = len(best), min(len(best), len(target)), np.flatnonzero(best)
-    k: Any = len(start)
+    p = len(best)
+    most = min(len(best), len(target))
+    start = np.flatnonzero(best)
+    k = len(start)
     if k > most:
         return
     tableau = _Tableau(np.empty((most, p + 1 + most)), np.empty(most, np.int64), np.empty(p), np.empty(p + 1))
@@ -185,10 +225,14 @@ def exchange(setting: Setting, target: Array, least_penalties: Array, best: Arra
         tableau.support[i] = start[i]
     if not _fill(setting, target, tableau, k):
         return
-    coef, pulls, floors, resting = best.copy(), np.empty(p), np.empty(p), np.zeros(p, np.int64)
-    lowest, stalled = np.inf, 0
+    coef = best.copy()
+    correlations = np.empty(p)
+    floors = np.empty(p)
+    resting = np.zeros(p, np.int64)
+    lowest = np.inf
+    stalled = 0
     for _ in range(10 * most + 10):
-        k, value = _refit(tableau, k, setting[4], setting[5], coef, pulls)
+        k, value = _refit(tableau, k, setting.q, setting.weight, coef, correlations)
         stalled += 1
         if value < lowest * (1 - 10 * _ACCURACY):
             lowest, stalled = value, 0
@@ -199,9 +243,10 @@ def exchange(setting: Setting, target: Array, least_penalties: Array, best: Arra
         for j in range(p):
             resting[j] = max(resting[j] - 1, 0)
             floors[j] = np.inf if resting[j] or coef[j] != 0.0 else least_penalties[j]
-        place, column, size = _best_move(setting, tableau, k, coef, pulls, floors, resting)
+        place, column, size = _best_move(setting, tableau, k, coef, correlations, floors, resting)
         if place >= 0:
-            coef[tableau.support[place]], resting[tableau.support[place]] = 0.0, _PATIENCE
+            coef[tableau.support[place]] = 0.0
+            resting[tableau.support[place]] = _PATIENCE
             _drop(tableau, k, place)
             k -= 1
         if column >= 0:

@@ -9,8 +9,6 @@ we do without q, and carry T's row on across all the columns. Between events the
 residual are `base + t·slope`.
 """
 
-from typing import Any
-
 import numpy as np
 
 from bayesreg._util.arrays import EPS, Array
@@ -36,7 +34,9 @@ def _new_row(
     design: Array, target: Array, gram: Array, order: Array, state: Array, rows: Array, k: int, start: int
 ) -> bool:
     """Fill rows[k] for the column in place k. False if the active columns already span it."""
-    row, column, weights = rows[k], order[k], state[_SCRATCH, :k]
+    row = rows[k]
+    column = order[k]
+    weights = state[_SCRATCH, :k]
     if len(gram):
         scaled = row[start + k :]
         for j in range(len(scaled)):
@@ -44,18 +44,20 @@ def _new_row(
         for r in range(k):
             weights[r] = -rows[r, start + k]
         add_rows(scaled, weights, rows, start + k)
-        length, projection = max(scaled[0], 0.0) ** 0.5, state[_BASE, k]
+        length = max(scaled[0], 0.0) ** 0.5
+        projection = state[_BASE, k]
     else:
         scaled = row[2:start]
         for i in range(len(scaled)):
             scaled[i] = design[i, column]
         # Gram-Schmidt needs a second pass to stay orthogonal.
-        for again in range(2):
+        for passes in range(2):
             for r in range(k):
                 weights[r] = -dot(scaled, rows[r, 2:start])
-                rows[r, start + k] = (rows[r, start + k] if again else 0.0) - weights[r]
+                rows[r, start + k] = (rows[r, start + k] if passes > 0 else 0.0) - weights[r]
             add_rows(scaled, weights, rows, np.int64(2))
-        length, projection = dot(scaled, scaled) ** 0.5, dot(scaled, target)
+        length = dot(scaled, scaled) ** 0.5
+        projection = dot(scaled, target)
     if not length > 8 * _ROUNDING * state[_NORM, k]:
         return False
     inverse = 1 / length
@@ -63,7 +65,8 @@ def _new_row(
         scaled[j] *= inverse
     for j in range(k):
         row[start + j] = 0.0
-    row[0], row[start + k] = projection * inverse, length
+    row[0] = projection * inverse
+    row[start + k] = length
     return True
 
 
@@ -72,8 +75,12 @@ def _apply_row(
     design: Array, order: Array, row: Array, state: Array, k: int, start: int, direction: float
 ) -> None:
     """Bring a row into the correlations (direction 1) or take it out (−1)."""
-    base, slope, places = state[_BASE, k:], state[_SLOPE, k:], order[k:]
-    products, fall, rise = row[start + k :], direction * row[0], direction * row[1]
+    base = state[_BASE, k:]
+    slope = state[_SLOPE, k:]
+    places = order[k:]
+    products = row[start + k :]
+    fall = direction * row[0]
+    rise = direction * row[1]
     if start > 2:
         products = state[_SCRATCH]
         for j in range(len(products)):
@@ -101,7 +108,8 @@ def _next_event(
 
     Ties go to the lowest column number: Murty's rule, under which simultaneous events cannot cycle.
     """
-    chosen, best = -1, end
+    chosen = -1
+    best = end
     for j in range(k if full else len(order)):
         if j < k:
             sign = np.sign(state[_SLOPE, j])
@@ -131,8 +139,8 @@ def _first_violation(order: Array, state: Array, coef: Array, t: float, noise: f
         if j < len(coef):
             excess = -coef[j] * np.sign(state[_SLOPE, j]) * state[_NORM, j]
         else:
-            pull = abs(state[_BASE, j] + t * state[_SLOPE, j])
-            excess = (pull - t / _TIE * state[_COST, j]) / state[_NORM, j]
+            correlation = abs(state[_BASE, j] + t * state[_SLOPE, j])
+            excess = (correlation - t / _TIE * state[_COST, j]) / state[_NORM, j]
         if excess > noise and not state[_BLOCKED, j] and (chosen < 0 or order[j] < order[chosen]):
             chosen = j
     return chosen
@@ -150,19 +158,29 @@ def homotopy(
     most = min(m, p)
     start = 2 if len(gram) else 2 + m
     rows = np.empty((most, start + (p if len(gram) else most)))
-    order, state = np.empty(p, np.int64), np.zeros((6, p))
+    order = np.empty(p, np.int64)
+    state = np.zeros((6, p))
     add_rows(state[_BASE], target, design, np.int64(0))
     for j in range(p):
-        order[j], state[_NORM, j], state[_COST, j] = j, squares[j] ** 0.5, costs[j]
+        order[j] = j
+        state[_NORM, j] = squares[j] ** 0.5
+        state[_COST, j] = costs[j]
     noise = _ROUNDING * dot(target, target) ** 0.5
     # The active coefficients are fit − t·drift.
     fit, drift = np.empty(most), np.empty(most)
-    k: Any = np.int64(0)  # A plain 0 would have each helper compiled twice, once for the literal.
-    done, repairs, now = 0, 0, np.inf
+    # A plain 0 would have each helper compiled twice, once for the literal.
+    k: int = np.int64(0)  # type: ignore[assignment]
+    done = 0
+    repairs = 0
+    now = np.inf
     for _ in range(100 * (most + 10)):
         for i in range(k - 1, -1, -1):
-            above, later_fit, later_drift = rows[i, start + i + 1 : start + k], fit[i + 1 :], drift[i + 1 :]
-            own_fit, own_drift, inverse = rows[i, 0], rows[i, 1], 1 / rows[i, start + i]
+            above = rows[i, start + i + 1 : start + k]
+            later_fit = fit[i + 1 :]
+            later_drift = drift[i + 1 :]
+            own_fit = rows[i, 0]
+            own_drift = rows[i, 1]
+            inverse = 1 / rows[i, start + i]
             for r in range(len(above)):
                 own_fit -= above[r] * later_fit[r]
                 own_drift -= above[r] * later_drift[r]
@@ -176,7 +194,9 @@ def homotopy(
                 coef[i] = (rows[i, 0] - thresholds[done] * rows[i, 1] - known) / rows[i, start + i]
             violation = _first_violation(order, state, coef, thresholds[done], noise)
             if violation >= 0 and (violation < k or k < most) and repairs < 10 * most:
-                j, now, repairs = violation, thresholds[done], repairs + 1
+                j = violation
+                now = thresholds[done]
+                repairs += 1
                 break
             for i in range(k):
                 # At its own threshold a coefficient is zero, and anything else is rounding error.
@@ -191,7 +211,8 @@ def homotopy(
             if _new_row(design, target, gram, order, state, rows, k, start):
                 rows[k, 1] = (bound - state[_SLOPE, k]) / rows[k, start + k]
                 _apply_row(design, order, rows[k], state, k, start, 1.0)
-                state[_BASE, k], state[_SLOPE, k] = 0.0, bound
+                state[_BASE, k] = 0.0
+                state[_SLOPE, k] = bound
                 k += 1
             else:
                 state[_BLOCKED, k] = 1.0

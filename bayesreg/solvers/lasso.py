@@ -1,4 +1,8 @@
-"""The lasso, on a working set of columns where there are very many."""
+"""The lasso, which minimises ‖b − Aθ‖² + λ·Σ cost·|θ|.
+
+At the optimum each correlation Aᵀ(b − Aθ) is at most cost·λ/2 in size, with equality where θ ≠ 0. With very
+many columns we solve on a working set, and add those that break this bound until none does.
+"""
 
 import numpy as np
 
@@ -21,10 +25,13 @@ def _path(factor: Factor, costs: Array, thresholds: Array) -> Array:
 def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
     """The solution for each of the descending `lams`, in rows. `costs` weigh each column's penalty."""
     rows, p = factor.design.shape
-    thresholds, costs = lams / 2, np.ones(p) if costs is None else costs
+    thresholds = lams / 2
+    costs = np.ones(p) if costs is None else costs
     if isinstance(factor.design, np.ndarray) and p <= 16 * rows + _FIRST_WORKING_SET:
         return _path(factor, costs, thresholds)
-    coef, working, pending = np.zeros((len(lams), p)), np.empty(0, int), np.arange(len(lams))
+    coef = np.zeros((len(lams), p))
+    working = np.empty(0, int)
+    pending = np.arange(len(lams))
     worst = np.abs(factor.target @ factor.design)
     while len(pending):
         # Near misses come along too: they are the likeliest to be wanted in the next round.
@@ -33,8 +40,9 @@ def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
         part = Factor(np.asarray(factor.design[:, working]), factor.target)
         solved = _path(part, costs[working], thresholds[pending])
         coef[np.ix_(pending, working)] = solved
-        errors = (factor.target - solved @ part.design.T) / thresholds[pending, None]
-        pulls = np.abs(errors @ factor.design)
-        pulls[:, working] = 0
-        pending, worst = pending[(pulls > costs * (1 + 1e-12)).any(axis=1)], pulls.max(axis=0)
+        errors = (factor.target - solved @ part.matrix.T) / thresholds[pending, None]
+        correlations = np.abs(errors @ factor.design)
+        correlations[:, working] = 0
+        pending = pending[(correlations > costs * (1 + 1e-12)).any(axis=1)]
+        worst = correlations.max(axis=0)
     return coef

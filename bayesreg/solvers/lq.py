@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.errors import warn_unconverged
 from bayesreg._util.limits import require_fits
 from bayesreg._util.threads import serial_blas
 from bayesreg.problem.spectrum import decompose
@@ -12,17 +11,15 @@ from bayesreg.problem.standard_form import Problem
 from bayesreg.solvers.certificate import duality_gaps
 from bayesreg.solvers.lasso import lasso
 from bayesreg.solvers.ridge import ridge
-from bayesreg.solvers.solutions import Solutions
-
-_WORST_GAP = 1e-8
+from bayesreg.solvers.solutions import Solutions, warn_if_short
 
 
 @serial_blas
 def solve(problem: Problem, q: float, lams: Array) -> Solutions:
-    """`lams` are positive and descending."""
+    """Minimise RSS(θ) + λ·Σ|θ|^q for each of the positive, descending `lams`."""
     require_fits("This path", (len(lams), problem.p), "Ask for fewer values of λ")
     if not problem.has_signal:
-        return Solutions(np.zeros((len(lams), problem.p)), np.zeros(len(lams)), True)
+        return Solutions(np.zeros((len(lams), problem.p)), np.zeros(len(lams)), is_global=True)
     is_global = True
     if q < 1:
         from bayesreg.solvers.nonconvex import nonconvex, separable
@@ -41,47 +38,44 @@ def solve(problem: Problem, q: float, lams: Array) -> Solutions:
         coef = np.ascontiguousarray(coef)
         optimality = duality_gaps(problem, q, lams, coef)
     # Ridge is a direct solution. Its gap divides by λ, so at a tiny λ it measures only rounding error.
-    if q != 2 and not optimality.max() <= _WORST_GAP:
-        worst = np.argmax(optimality)
-        remedy = "Drop" if problem.standardized else "Use standardize=True, drop"
-        warn_unconverged(
-            f"the MAP at λ = {lams[worst]:.3g} has optimality {optimality[worst]:.1e}, above {_WORST_GAP:g}. "
-            f"{remedy} nearly identical columns, or raise alpha."
-        )
+    if q != 2:
+        warn_if_short(optimality, "λ", lams, problem.standardized)
     return Solutions(coef, optimality, is_global)
 
 
-def _release(q: float, pulls: Array, squares: Array) -> Array:
+def _release(q: float, correlations: Array, squares: Array) -> Array:
     """The λ at which each column, on its own, leaves zero; or for q > 1, gains a hundredth of its size."""
     if q < 1:
         from bayesreg.solvers.nonconvex import entry_correlation
 
-        return 2 * (pulls / entry_correlation(q, 1.0, squares)) ** (2 - q) * (1 + 1e-9)
-    return 2 * pulls / (q * (0.01 * pulls / squares) ** (q - 1))
+        return 2 * (correlations / entry_correlation(q, 1.0, squares)) ** (2 - q) * (1 + 1e-9)
+    return 2 * correlations / (q * (0.01 * correlations / squares) ** (q - 1))
 
 
 def _ends(problem: Problem, q: float) -> tuple[float, float]:
     used = problem.squares > 0
-    pulls, squares = np.abs(problem.target @ problem.design)[used], problem.squares[used]
-    if not pulls.any():
+    correlations = np.abs(problem.target @ problem.design)[used]
+    squares = problem.squares[used]
+    if not correlations.any():
         return 1.0, 1e-3
     # λ acts on a column in proportion to its norm to the power q. So the grid ends where it would if the
     # strongest effect were in the smallest column, of as many as the rows can determine.
     smallest = np.sort(squares)[-min(len(squares), len(problem.target))]
-    strongest = np.max(pulls / np.sqrt(squares))
+    strongest = np.max(correlations / np.sqrt(squares))
     if q == 2:
         values = problem.spectrum.values
-        top, bottom = 100 * values.max() ** 2, 1e-3 * values.min() ** 2
+        top = 100 * values.max() ** 2
+        bottom = 1e-3 * values.min() ** 2
     else:
-        releases = _release(q, pulls, squares)
-        top = releases.max() if q <= 1 else releases[np.argmax(pulls)]
+        releases = _release(q, correlations, squares)
+        top = releases.max() if q <= 1 else releases[np.argmax(correlations)]
         span = 1e-3 ** (2 - q) if q < 1 else 1e-3 * 0.01 ** (q - 1)
         bottom = span * min(top, _release(q, strongest * np.sqrt(smallest), smallest))
     if problem.dof >= len(squares) + 1 and problem.residual > 1e-20 * problem.total:
         # One huge effect must not hide the rest: go on until the penalty moves none by more than the noise.
         noise_sd = np.sqrt(problem.residual / (problem.dof - len(squares)))
-        most_pulled = strongest if q > 1 else noise_sd
-        bottom = min(bottom, noise_sd * most_pulled ** (1 - q) * smallest ** (q / 2))
+        most_shrunk = strongest if q > 1 else noise_sd
+        bottom = min(bottom, noise_sd * most_shrunk ** (1 - q) * smallest ** (q / 2))
     return top, bottom
 
 

@@ -29,21 +29,22 @@ def outer_minimum(value: float, step: float, q: float) -> float:
         # The derivative is convex, so Newton's method comes down to its larger root without passing it.
         x = value
         for _ in range(100):
-            pull = step * q * power(x, q) / x
-            slope = 1.0 + (q - 1.0) * pull / x
-            change = (x + pull - value) / slope
+            slope = step * q * power(x, q) / x
+            curvature = 1.0 + (q - 1.0) * slope / x
+            change = (x + slope - value) / curvature
             x -= change
-            if not (slope > 0.0 and x > 0.0):
+            if not (curvature > 0.0 and x > 0.0):
                 return 0.0
             if change <= 1e-9 * x:
                 break
         return x
     # In log x the derivative is convex for every q > 1, and this start is above the root.
-    log_pull = math.log(step * q)
-    log_x = min(math.log(value), (math.log(value) - log_pull) / (q - 1.0))
+    log_slope = math.log(step * q)
+    log_x = min(math.log(value), (math.log(value) - log_slope) / (q - 1.0))
     for _ in range(200):
-        x, pull = math.exp(log_x), math.exp(log_pull + (q - 1.0) * log_x)
-        change = (x + pull - value) / (x + (q - 1.0) * pull)
+        x = math.exp(log_x)
+        slope = math.exp(log_slope + (q - 1.0) * log_x)
+        change = (x + slope - value) / (x + (q - 1.0) * slope)
         log_x -= change
         if not change > 1e-10:
             break

@@ -1,4 +1,4 @@
-"""The MAP for q > 1, where the objective is strictly convex."""
+"""The MAP for q > 1, where ½‖b − Aθ‖² + weight·Σ|θ|^q is strictly convex. The weight is λ/2."""
 
 import numpy as np
 
@@ -21,8 +21,11 @@ def _step_length(
     errors: Array, moved: Array, coef: Array, direction: Array, q: float, weight: float
 ) -> float:
     """The exact minimum along `direction`, by bisection on the slope. `moved` is design·direction."""
-    start, curvature = -dot(errors, moved), dot(moved, moved)
-    low, high, length = 0.0, np.inf, 1.0
+    start = -dot(errors, moved)
+    curvature = dot(moved, moved)
+    low = 0.0
+    high = np.inf
+    length = 1.0
     for _ in range(80):
         slope = start + length * curvature
         for j in range(len(coef)):
@@ -39,13 +42,17 @@ def _step_length(
 
 
 def _newton_direction(factor: Factor, q: float, weight: float, coef: Array, errors: Array) -> Array:
-    size, pulls = np.abs(coef), errors @ factor.design
+    """(AᵀA + diag(curvature))⁻¹(Aᵀ·errors − gradient), for the gradient and curvature of the penalty."""
+    size = np.abs(coef)
+    correlations = errors @ factor.design
     gradient = weight * q * np.sign(coef) * size ** (q - 1)
     with np.errstate(all="ignore"):
         # The secant to where the data would put each coefficient holds far from the optimum, where the
         # second derivative is much too small: on the way to zero for q < 2, and out of it for q > 2.
-        balanced = np.sign(pulls) * (np.abs(pulls) / (weight * q)) ** (1 / (q - 1))
-        secant = np.where(np.abs(coef - balanced) > 1e-6 * size, (gradient - pulls) / (coef - balanced), 0)
+        balanced = np.sign(correlations) * (np.abs(correlations) / (weight * q)) ** (1 / (q - 1))
+        secant = np.where(
+            np.abs(coef - balanced) > 1e-6 * size, (gradient - correlations) / (coef - balanced), 0
+        )
         curvature = np.fmax(weight * q * (q - 1) * size ** (q - 2), secant)
         spread = np.clip(curvature, 1e-24 * factor.squares + 1e-300, 1e300) ** -0.5
     # Minimising the quadratic model is a ridge regression towards `centre`.
@@ -59,7 +66,8 @@ def _newton_direction(factor: Factor, q: float, weight: float, coef: Array, erro
 def smooth(factor: Factor, q: float, lams: Array) -> Array:
     """Newton steps with an exact line search, each after a sweep that settles the stiff coordinates."""
     factor = factor.dense()
-    columns, everything = np.ascontiguousarray(factor.design.T), np.arange(len(factor.squares))
+    columns = np.ascontiguousarray(factor.matrix.T)
+    everything = np.arange(len(factor.squares))
     path = lasso(factor, lams) if q < 1.05 else np.zeros((len(lams), len(columns)))
     for i, (lam, coef) in enumerate(zip(lams, path, strict=True)):
         if i and q >= 1.05:
@@ -69,7 +77,8 @@ def smooth(factor: Factor, q: float, lams: Array) -> Array:
             errors = factor.target - factor.design @ coef
             sweep(columns, factor.squares, everything, q, lam / 2, coef, errors)
             # The gap is quadratic in the error, so one more step after it closes gains half the digits.
-            was_close, close = close, duality_gaps(factor, q, lams[i : i + 1], coef[None])[0] < _GAP
+            was_close = close
+            close = duality_gaps(factor, q, lams[i : i + 1], coef[None])[0] < _GAP
             if close and was_close:
                 break
             direction = _newton_direction(factor, q, lam / 2, coef, errors)

@@ -8,14 +8,14 @@ from sklearn.linear_model import Lasso
 import bayesreg as br
 from bayesreg.data.summary import Factor
 from bayesreg.solvers import exchange
-from bayesreg.solvers.descent import descend
+from bayesreg.solvers.descent import Setting, descend
 from bayesreg.solvers.lasso import lasso
 from bayesreg.solvers.nonconvex import entry_correlation
 from problems import SEEDS, degenerate, regression
 
 
 def setting_of(X, weight=1.0, with_gram=False):
-    return X, X.T.copy(), (X**2).sum(0), X.T @ X if with_gram else np.empty((0, 0)), 0.5, weight
+    return Setting(X, X.T.copy(), (X**2).sum(0), X.T @ X if with_gram else np.empty((0, 0)), 0.5, weight)
 
 
 @given(SEEDS, st.booleans(), st.integers(0, 4))
@@ -45,7 +45,7 @@ def test_a_stand_in_is_swapped_for_the_true_column():
     X = np.random.default_rng(0).standard_normal((50, 3))
     X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
     y, setting, coef = 2 * X[:, 0], setting_of(X, 5.0), np.array([0, 2.0, 0])
-    descend(setting, y, entry_correlation(0.5, 5.0, setting[2]), coef, np.empty(50), 1e-12)
+    descend(setting, y, entry_correlation(0.5, 5.0, setting.squares), coef, np.empty(50), 1e-12)
     assert list(np.flatnonzero(coef)) == [1]
     exchange.exchange(setting, y, np.zeros(3), coef)
     assert list(np.flatnonzero(coef)) == [0]

@@ -145,3 +145,9 @@ def test_a_column_that_differs_only_by_rounding_is_constant():
     X, y = regression()
     X[:, 1] = np.where(y > y.mean(), 0.1 + 0.2, 0.3)
     assert br.Model(X, y, br.Gaussian(1), 1, standardize=True).map().coef[1] == 0
+
+
+def test_a_solver_that_stops_short_warns(monkeypatch):
+    monkeypatch.setattr("bayesreg.solvers.smooth._MAX_STEPS", 1)
+    with pytest.warns(br.ConvergenceWarning, match="the MAP at λ = 3 has optimality .* standardize=True"):
+        assert br.Model(*regression(20, 30), br.Lq(1.2, 3), 1).map().optimality > 1e-8
