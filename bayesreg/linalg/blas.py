@@ -1,8 +1,8 @@
 """SciPy's BLAS and LAPACK from compiled code: in place, and cacheable on disk.
 
-Numba's `np.linalg` copies its arguments, raises where we want to fall back, and has no triangular solve or
-symmetric product. `routine` is the only place that handles pointers. To add a routine, name it there, and
-call it from a function that checks the shapes. Our matrices are in C order, so Fortran sees their transposes.
+Numba's `np.linalg.cholesky` and `np.dot` take 1.3 to 1.6 times as long from size 50 up, and it has no
+triangular solve. `routine` is the only place that handles pointers. To add a routine, name it there, and call
+it from a function that checks the shapes. Our matrices are in C order, so Fortran sees their transposes.
 """
 
 from collections.abc import Callable

@@ -20,7 +20,7 @@ def pulls(X, y, coef, intercept=True):
 @given(SEEDS, st.booleans())
 def test_lasso_optimality_conditions_on_degenerate_designs(seed, intercept):
     X, y = degenerate(seed)
-    path = br.Model(X, y, br.Laplace(), intercept=intercept).path()
+    path = br.Model(X, y, br.Laplace(), intercept=intercept, standardize=False).path()
     slack = 1e-10 * np.linalg.norm(X, axis=0) * np.linalg.norm(y)
     for lam, coef in zip(path.lams[::9], path.coef[::9], strict=True):
         pull = pulls(X, y, coef, intercept)
@@ -34,7 +34,7 @@ def test_lasso_on_nearly_identical_columns(seed, power):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((15, 2))[:, np.arange(12) % 2] + 10.0**power * rng.standard_normal((15, 12))
     y = X[:, 0] + rng.standard_normal(15)
-    path = br.Model(X, y, br.Laplace()).path()
+    path = br.Model(X, y, br.Laplace(), standardize=False).path()
     assert (
         max(np.abs(pulls(X, y, coef)).max() / lam for coef, lam in zip(path.coef, path.lams, strict=True))
         < 0.5 + 1e-7
