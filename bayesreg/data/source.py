@@ -63,7 +63,9 @@ def extended(
 ) -> Source:
     """The summary of the rows so far and these, which may be none."""
     added, _, _ = _summarised(X, y, weights, counts, source.columns)
-    return Source(merge(source.summary, added), source.columns, Absence.UPDATED)
+    summary = merge(source.summary, added)
+    assert summary is not None
+    return Source(summary, source.columns, Absence.UPDATED)
 
 
 def rows_of(source: Source, purpose: str, verify: bool = True) -> Rows:
