@@ -61,7 +61,7 @@ def test_other_powers_reach_their_map(optimiser, q):
 
 def test_a_fixed_decay_is_a_prior_that_tightens_with_n():
     for copies in (1, 50):
-        model = br.Model(X, y, br.Gaussian(), weights=np.full(N, copies))
+        model = br.Model(X, y, br.Gaussian(), standardize=False, counts=np.full(N, copies))
         expected = Ridge(copies * N * 0.3 / 2).fit(np.tile(X, (copies, 1)), np.tile(y, copies)).coef_
         np.testing.assert_allclose(wd.gradient_descent(model, weight_decay=0.3).coef[-1], expected)
 

@@ -88,9 +88,11 @@ def test_optimisers_descend_the_log_posterior(family):
     np.testing.assert_allclose(run.loss - run.loss[-1], heights - heights[-1], atol=1e-10)
     # At a steady rate they would hop across a corner for ever.
     rates = np.geomspace(0.03, 1e-6, 2000)
+    # Beside a cusp the slope is unbounded, so even small steps are thrown about.
+    has_cusp = family.has_exact_zeros and not family.is_convex
     for optimiser in (weight_decay.gradient_descent, weight_decay.adam):
         run = optimiser(model, steps=len(rates), learning_rate=rates, start=mode + 0.05)
-        np.testing.assert_allclose(run.coef[-1], mode, atol=2e-3)
+        np.testing.assert_allclose(run.coef[-1], mode, atol=0.01 if has_cusp else 1e-3)
 
 
 @every_family
