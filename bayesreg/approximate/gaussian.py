@@ -38,7 +38,7 @@ class Diagonal(NamedTuple):
 
 
 class Peak(NamedTuple):
-    """The log sds at a maximum, and how far its log density lies below the highest.
+    """The log scales of prior and noise at a maximum, and how far its log density lies below the highest.
 
     `runaway` names the unknown that has no finite best value, if one has not.
     """
@@ -55,8 +55,14 @@ class Peak(NamedTuple):
 
 @jit
 def marginal_terms(diagonal: Diagonal, ratio: float) -> tuple[float, float]:
-    """log det(I + AAᵀ/λ), and the penalised RSS at the ridge solution."""
-    inverse, log_det, product, rss = math.exp(-2.0 * ratio), 0.0, 1.0, diagonal.residual
+    """log det(I + AAᵀ/λ) = Σ log(1 + s²/λ), and the penalised RSS at the ridge solution.
+
+    That is residual + Σ (uᵀy)²/(1 + s²/λ), over the singular values s and left singular vectors u of A.
+    """
+    inverse = math.exp(-2.0 * ratio)
+    rss = diagonal.residual
+    # One log serves many factors.
+    log_det, product = 0.0, 1.0
     for i in range(len(diagonal.squares)):
         growth = 1.0 + diagonal.squares[i] * inverse
         rss += diagonal.energies[i] / growth
@@ -70,7 +76,10 @@ def marginal_terms(diagonal: Diagonal, ratio: float) -> tuple[float, float]:
 def log_marginal(
     beliefs: Beliefs, dof: float, log_det: float, rss: float, ratio: float, noise: float
 ) -> float:
-    """Evidence times hyperprior, up to constants, with the coefficients integrated out."""
+    """Evidence times hyperprior, up to constants, with the coefficients integrated out.
+
+    log p(y | λ, σ) = −dof·log σ − ½·log det(I + AAᵀ/λ) − penalised RSS/(2σ²).
+    """
     likelihood = -dof * noise - 0.5 * log_det - 0.5 * rss * math.exp(-2.0 * noise)
     return likelihood + log_density(beliefs.prior, noise - ratio) + log_density(beliefs.noise, noise)
 
@@ -86,9 +95,9 @@ def best_noise(beliefs: Beliefs, dof: float, rss: float, ratio: float) -> float:
     # Newton's method on a concave function.
     for _ in range(300):
         scaled = rss * math.exp(-2.0 * noise)
-        slope_a, bend_a = derivatives(beliefs.prior, noise - ratio)
-        slope_b, bend_b = derivatives(beliefs.noise, noise)
-        step = (scaled - dof + slope_a + slope_b) / (2.0 * scaled - bend_a - bend_b + 1e-300)
+        slope_a, curvature_a = derivatives(beliefs.prior, noise - ratio)
+        slope_b, curvature_b = derivatives(beliefs.noise, noise)
+        step = (scaled - dof + slope_a + slope_b) / (2.0 * scaled - curvature_a - curvature_b + 1e-300)
         noise += min(max(step, -1.0), 1.0)
         if not abs(step) > 1e-7:
             break
@@ -114,48 +123,79 @@ def _refined(diagonal: Diagonal, beliefs: Beliefs, best: float, width: float) ->
             width /= 2
             best += width if above > below else -width
         else:
-            bend = 2 * _profile(diagonal, beliefs, best)[0] - above - below
-            if bend > 0.0:
-                best += min(max(_NUDGE * (above - below) / (2 * bend), -width), width)
+            curvature = 2 * _profile(diagonal, beliefs, best)[0] - above - below
+            if curvature > 0.0:
+                best += min(max(_NUDGE * (above - below) / (2 * curvature), -width), width)
             width /= 100
     return best
 
 
 @jit
-def _maxima(diagonal: Diagonal, beliefs: Beliefs) -> list[tuple[float, float, float, int]]:
-    """Each peak's height, ratio and noise, and −1 or 1 if the low or high end of the range is as good."""
+def _profile_on_grid(diagonal: Diagonal, beliefs: Beliefs) -> tuple[Array, Array]:
+    """Ratios that reach far past every singular value on both sides, and the profile at each."""
     low = high = beliefs.noise.location - beliefs.prior.location
     for square in diagonal.squares:
         low, high = min(low, 0.5 * math.log(square)), max(high, 0.5 * math.log(square))
-    ends = low - _REACH, high + _REACH
-    peaks: list = [(0.0, 0.0, 0.0, 0)][:0]  # Empty, in a form that tells Numba its type.
-    ratio, climbing = ends[0], True
-    best, width, extreme = ratio, _GRID_STEP, -np.inf
-    while ratio < ends[1] or climbing:
+    ratios = np.empty(int((high - low + 2 * _REACH) / _GRID_STEP) + 3)
+    heights = np.empty(len(ratios))
+    ratio = low - _REACH
+    count = 0
+    while count < len(ratios):
+        ratios[count] = ratio
+        heights[count] = _profile(diagonal, beliefs, ratio)[0]
+        count += 1
+        if ratio >= high + _REACH:
+            break
         # Away from every singular value the evidence has no fine detail, so the steps grow.
         step = max(_GRID_STEP, 0.2 * (low - ratio), 0.2 * (ratio - high))
-        value = _profile(diagonal, beliefs, ratio)[0] if ratio < ends[1] else -np.inf
-        if (value > extreme) == climbing:
-            best, width, extreme = ratio, 1.25 * step, value
-        elif ratio >= ends[1] or abs(value - extreme) > VALLEY + 1e-12 * abs(extreme):
+        ratio = min(ratio + step, high + _REACH)
+    return ratios[:count], heights[:count]
+
+
+def _summits(heights: list[float]) -> list[int]:
+    """The places of the maxima that have a `VALLEY` between them."""
+    summits = []
+    extreme = 0
+    climbing = True
+    for i, height in enumerate(heights):
+        if (height > heights[extreme]) == climbing:
+            extreme = i
+        elif abs(height - heights[extreme]) > VALLEY + 1e-12 * abs(heights[extreme]):
             if climbing:
-                best = _refined(diagonal, beliefs, best, width)
-                height, noise = _profile(diagonal, beliefs, best)
-                level = height - 1e-7 - 1e-13 * abs(height)
-                last = ratio >= ends[1] and (
-                    best > ends[1] or _profile(diagonal, beliefs, ends[1])[0] > level
-                )
-                first = len(peaks) == 0 and (
-                    best < ends[0] or _profile(diagonal, beliefs, ends[0])[0] > level
-                )
-                peaks.append((height, best, noise, 1 if last else -first))
-            best, width, extreme, climbing = ratio, 1.25 * step, value, not climbing
-        ratio += step
-    return peaks
+                summits.append(extreme)
+            extreme = i
+            climbing = not climbing
+    return [*summits, extreme] if climbing else summits
+
+
+class _Maximum(NamedTuple):
+    height: float
+    ratio: float
+    noise: float
+    runaway: str
+
+
+def _maxima(diagonal: Diagonal, beliefs: Beliefs) -> list[_Maximum]:
+    """From the least λ to the greatest. One that is no better than an end of the range is a runaway."""
+    ratios, heights = (values.tolist() for values in _profile_on_grid(diagonal, beliefs))
+    summits = _summits(heights)
+    maxima = []
+    for i in summits:
+        step = max(ratios[min(i + 1, len(ratios) - 1)] - ratios[i], ratios[i] - ratios[max(i - 1, 0)])
+        ratio = _refined(diagonal, beliefs, ratios[i], 1.25 * step)
+        height, noise = _profile(diagonal, beliefs, ratio)
+        level = height - 1e-7 - 1e-13 * abs(height)
+        runaway = ""
+        if i == summits[-1] and (ratio > ratios[-1] or heights[-1] > level):
+            runaway = "alpha" if beliefs.prior.free else "beta"
+        elif i == summits[0] and (ratio < ratios[0] or heights[0] > level):
+            runaway = "beta"
+        maxima.append(_Maximum(height, ratio, noise, runaway))
+    return maxima
 
 
 def gaussian_peaks(problem: Problem, beliefs: Beliefs, *, however_low: bool = False) -> list[Peak]:
-    """The maxima of evidence times hyperprior over the free log sds, the global one first.
+    """The maxima of evidence times hyperprior over the free log scales, the global one first.
 
     Columns in very different units give one for each scale at which some of them matter. Another prior or
     hyperprior can favour a far peak by about its distance, so those within that reach are kept too.
@@ -163,12 +203,13 @@ def gaussian_peaks(problem: Problem, beliefs: Beliefs, *, however_low: bool = Fa
     if not (beliefs.prior.free or beliefs.noise.free):
         return [Peak(beliefs.prior.location, beliefs.noise.location)]
     maxima = sorted(_maxima(Diagonal.of(problem), beliefs), reverse=True)
-    top, centre, _, _ = maxima[0]
+    best = maxima[0]
     peaks: list[Peak] = []
-    for height, ratio, noise, end in maxima[:MAX_PEAKS]:
-        if however_low or not peaks or (not end and top - height < NEGLIGIBLE_DROP + abs(ratio - centre)):
-            runaway = "alpha" if end > 0 and beliefs.prior.free else "beta" if end else ""
-            peaks.append(Peak(noise - ratio, noise, runaway, top - height))
+    for height, ratio, noise, runaway in maxima[:MAX_PEAKS]:
+        drop = best.height - height
+        within_reach = not runaway and drop < NEGLIGIBLE_DROP + abs(ratio - best.ratio)
+        if however_low or not peaks or within_reach:
+            peaks.append(Peak(noise - ratio, noise, runaway, drop))
     return peaks
 
 
@@ -191,13 +232,16 @@ def _log_integrand(diagonal: Diagonal, beliefs: Beliefs, ratios: Array, offsets:
 
 def gaussian_log_evidence(problem: Problem, beliefs: Beliefs) -> float:
     """In closed form, and by quadrature over whichever of the two sds is free."""
-    (peak, *rivals), free = gaussian_peaks(problem, beliefs), beliefs.prior.free + beliefs.noise.free
+    from scipy.special import logsumexp
+
+    peak, *rivals = gaussian_peaks(problem, beliefs)
+    free = [belief.free for belief in beliefs]
     single = np.zeros(1), np.zeros(1)
-    ratios, ratio_weights = _stretched_rule(0.002 if rivals else 0.02) if free else single
-    offsets, offset_weights = _stretched_rule(0.15) if free == 2 else single
+    ratios, ratio_weights = _stretched_rule(0.002 if rivals else 0.02) if any(free) else single
+    offsets, offset_weights = _stretched_rule(0.15) if all(free) else single
     terms = _log_integrand(Diagonal.of(problem), beliefs, peak.ratio + ratios, offsets)
     terms += ratio_weights[:, None] + offset_weights
     constant = (
         beliefs.prior.log_normaliser + beliefs.noise.log_normaliser - problem.dof / 2 * math.log(2 * math.pi)
     )
-    return float(terms.max() + np.log(np.exp(terms - terms.max()).sum()) + constant)
+    return float(logsumexp(terms) + constant)

@@ -19,7 +19,7 @@ _ROUGHLY = 2e-2
 _CLOSELY = 1e-3
 # A rise in the scan that is smaller than this may be the error of the approximation.
 _RIPPLE = 0.1
-# Chains are slow to walk this far in log sd, so they leap to any place beyond it that is not too low.
+# Chains are slow to walk this far in log scale, so they leap to any place beyond it that is not too low.
 _FAR = 3.5
 _SHOULDER_DROP = 6.0
 
@@ -48,7 +48,7 @@ def _anchors(problem: Problem, prior: Prior, peak: Peak, sites: Sites) -> Array:
     state = approximate(problem.dense(), prior, np.array(peak[:2]), sites, _ROUGHLY)
     variance = (1 - state.determined) / state.sites.precision
     pinned = (variance < 0.01) & (state.determined > 0.9) | (state.mean**2 > 9 * variance)
-    return pinned * np.sqrt(state.mean**2 + variance / 4) * np.exp(peak.prior)
+    return np.where(pinned, np.sqrt(state.mean**2 + variance / 4) * np.exp(peak.prior), 0.0)
 
 
 def _modes(problem: Problem, prior: Prior, beliefs: Beliefs, found: Scan) -> list[Mode]:
@@ -57,7 +57,8 @@ def _modes(problem: Problem, prior: Prior, beliefs: Beliefs, found: Scan) -> lis
     fits = sorted(
         (climb(problem, prior, beliefs, start, _CLOSELY) for start in starts), key=lambda fit: -fit.height
     )
-    top, modes = fits[0].height, list[Mode]()
+    top = fits[0].height
+    modes: list[Mode] = []
     for fit in fits:
         peak = fit.peak._replace(drop=top - fit.height)
         floor = max((found.floor_between(beliefs, peak, mode.peak) for mode in modes), default=-np.inf)
@@ -89,7 +90,7 @@ def _survey(problem: Problem, prior: Prior, beliefs: Beliefs) -> _Survey:
 
 
 def posterior_modes(problem: Problem, prior: Prior, beliefs: Beliefs) -> list[Mode]:
-    """The modes of the two log sds, the highest first. A lone one may be only a start for `climb`."""
+    """The modes of the two log scales, the highest first. A lone one may be only a start for `climb`."""
     return _survey(problem, prior, beliefs).modes
 
 
@@ -117,7 +118,7 @@ def fit_by_evidence(problem: Problem, prior: Prior, beliefs: Beliefs) -> tuple[F
 
 
 def missed_a_mode(modes: list[Mode], log_scales: Array, can_leap: bool) -> bool:
-    """Whether draws of the two log sds leave out a peak that holds mass.
+    """Whether draws of the two log scales leave out a peak that holds mass.
 
     A sampler that cannot leap gets the shares wrong across a deep valley, even if it strays over. Any
     sampler must give each peak some part of the share that its height suggests.

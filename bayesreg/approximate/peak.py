@@ -1,4 +1,4 @@
-"""The α and β that the evidence prefers, under any L_q prior."""
+"""The α and β that the evidence prefers, under any prior."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Fit(NamedTuple):
 
 
 def as_gaussian(problem: Problem, prior: Prior) -> bool:
-    """Whether the Gaussian closed form holds, as it does for every q if no column varies."""
+    """Whether the Gaussian closed form holds, as it does for every prior if no column varies."""
     return prior.is_gaussian or not problem.squares.any()
 
 
@@ -53,25 +53,28 @@ def climb(problem: Problem, prior: Prior, beliefs: Beliefs, start: Peak, toleran
     if as_gaussian(problem, prior):
         used = problem.spectrum.effective_parameters(np.exp(2 * start.ratio))
         return Fit(start, Sites.gaussian(problem.p), used, height=-start.drop)
-    problem, free = problem.dense(), np.array([belief.free for belief in beliefs])
+    problem = problem.dense()
+    free = np.array([belief.free for belief in beliefs])
 
     def evaluate(point: Array, sites: Sites, accuracy: float) -> tuple[Approximation, Array, Array]:
         state = approximate(problem, prior, point, sites, max(accuracy, tolerance))
-        slopes, bends = np.transpose([derivatives(*pair) for pair in zip(beliefs, point, strict=True)])
-        return state, (state.gradient + slopes) * free, bends
+        slopes, curvatures = np.transpose([derivatives(*pair) for pair in zip(beliefs, point, strict=True)])
+        return state, np.where(free, state.gradient + slopes, 0), curvatures
 
     point = np.array(start[:2])
-    state, gradient, bends = evaluate(point, Sites.gaussian(problem.p), 1e-2 * free.any())
-    curvature = 2 * np.array([state.determined.sum(), max(problem.dof - state.determined.sum(), 0)])
-    inverse = np.diag(free / (curvature + np.abs(gradient) - bends + 1e-9))
-    runaway, accuracy = "", 1e-2
-    for _ in range(_MAX_STEPS * free.any()):
+    state, gradient, curvatures = evaluate(point, Sites.gaussian(problem.p), 1e-2 if free.any() else 0.0)
+    information = 2 * np.array([state.determined.sum(), max(problem.dof - state.determined.sum(), 0)])
+    inverse = np.diag(np.where(free, 1 / (information + np.abs(gradient) - curvatures + 1e-9), 0))
+    runaway = ""
+    accuracy = 1e-2
+    for _ in range(_MAX_STEPS if free.any() else 0):
         step = inverse @ gradient
         size = np.abs(step).max()
         runaway = _runaway(problem, beliefs, state)
         if runaway or (size < 10 * tolerance and accuracy <= 10 * tolerance):
             break
-        step, accuracy = step / max(size, 1), min(size / 100, 1e-2)
+        step = step / max(size, 1)
+        accuracy = min(size / 100, 1e-2)
         for _ in range(5):
             state, new_gradient, _ = evaluate(point + step, state.sites, accuracy)
             before, after = gradient @ step, new_gradient @ step
@@ -85,7 +88,7 @@ def climb(problem: Problem, prior: Prior, beliefs: Beliefs, start: Peak, toleran
         else:
             inverse = 2 * inverse
         point, gradient = point + step, new_gradient
-    # The distance to the maximum, in posterior sds of the two log sds.
+    # The distance to the maximum, in posterior sds of the two log scales.
     distance = (gradient @ inverse @ gradient) ** 0.5
     height = state.log_evidence + sum(map(log_density, beliefs, point))
     return Fit(
@@ -94,13 +97,15 @@ def climb(problem: Problem, prior: Prior, beliefs: Beliefs, start: Peak, toleran
 
 
 def evidence_along(problem: Problem, prior: Prior, sites: Sites, points: Array) -> Array:
-    """The log evidence at each row of log sds, working outwards from the middle one, which `sites` fit.
+    """The log evidence at each row of log scales, working outwards from the middle one, which `sites` fit.
 
     It is NaN where the approximation does not settle, since it can then be far out in either direction.
     """
     if as_gaussian(problem, prior):
         return np.array([gaussian_log_evidence(problem, Beliefs(*map(Belief, point))) for point in points])
-    problem, values, middle = problem.dense(), np.full(len(points), np.nan), len(points) // 2
+    problem = problem.dense()
+    values = np.full(len(points), np.nan)
+    middle = len(points) // 2
     for outwards in (range(middle, len(points)), range(middle - 1, -1, -1)):
         nearest = sites
         for i in outwards:

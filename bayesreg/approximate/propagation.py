@@ -1,6 +1,6 @@
-"""Expectation propagation: a Gaussian approximation of the posterior under any L_q prior.
+"""Expectation propagation: a Gaussian approximation of the posterior under any prior.
 
-Each prior term is replaced by a site exp(−½·precision·u² + shift·u), with u in units of the prior's sd,
+Each prior term is replaced by a site exp(−½·precision·z² + shift·z), with z in units of the prior's scale,
 chosen so that every marginal keeps its mean and variance when its true term is put back.
 """
 
@@ -36,10 +36,10 @@ class Sites(NamedTuple):
 
 
 class Approximation(NamedTuple):
-    """`gradient` is that of `log_evidence` in the log sds of prior and noise.
+    """`gradient` is that of `log_evidence` in the log scales of prior and noise.
 
     `determined` is the share of each coefficient's precision that comes from the data. `error` is how far,
-    in sds, the marginals are from settled. `mean` is in prior sds.
+    in sds, the marginals are from settled. `mean` is in units of the prior's scale.
     """
 
     sites: Sites
@@ -78,7 +78,8 @@ def _marginals(
     else:
         products = design.T @ design if problem.gram is None else problem.gram * units * units[:, None]
     size = len(products)
-    upper, projected = stable_cholesky(products, 1.0), None
+    upper = stable_cholesky(products, 1.0)
+    projected = None
     if upper is None and problem.wide:
         upper = qr_factor(np.vstack([design.T, np.eye(size)]))
     elif upper is None:
@@ -108,27 +109,30 @@ def approximate(
     log_scales: Array,
     sites: Sites,
     tolerance: float,
-    min_site: float = _MIN_SITE,
+    min_site: float | Array = _MIN_SITE,
 ) -> Approximation:
     """Update all sites at once until no marginal mean or sd is off by `tolerance` sds.
 
-    For q < 1 the posterior can have several modes, and this may not settle. It then gives its best sweep.
+    Unless the prior is convex there can be several modes. If this does not settle, it gives its best sweep.
     """
     log_scale, noise = log_scales
     problem, offset = _blunted(problem, noise - log_scale)
     offset -= problem.dof * (noise + math.log(2 * math.pi) / 2)
     sites = sites._replace(precision=np.maximum(sites.precision, min_site))
-    damping, previous, best = 0.9 if prior.is_convex else 0.6, np.inf, None
+    damping = 0.9 if prior.is_convex else 0.6
+    previous = np.inf
+    best = None
     for _ in range(_MAX_SWEEPS):
         mean, determined, rss, log_det = _marginals(problem, sites, noise - log_scale, math.exp(noise))
         cavity = np.clip(sites.precision * determined / (1 - determined), *_CAVITY_RANGE)
-        pull = sites.precision * mean - sites.shift
+        cavity_gradient = sites.precision * mean - sites.shift
         log_mass, tilted_mean, variance, stretching = tilted_moments(
-            prior.kernel, prior.heaviness, mean, cavity, pull
+            prior.kernel, prior.heaviness, mean, cavity, cavity_gradient
         )
-        total, move = cavity + sites.precision, tilted_mean - mean
+        total = cavity + sites.precision
+        move = tilted_mean - mean
         precision = np.maximum(1 / np.maximum(variance, 1e-6 / total) - cavity, min_site)
-        shift = precision * mean + (cavity + precision) * move - pull
+        shift = precision * mean + (cavity + precision) * move - cavity_gradient
         error = max(
             np.max(np.abs(move) * total**0.5), np.max(np.abs(precision - sites.precision) / total) / 2
         )

@@ -173,8 +173,8 @@ def _log_masses(diagonal: Diagonal, beliefs: Beliefs, ratios: Array) -> tuple[Ar
         width = 0.0
         log_width = 0.0
         if both_free:
-            bend = derivatives(beliefs.prior, centre - ratio)[1] + derivatives(beliefs.noise, centre)[1]
-            width = 1 / math.sqrt(max(2 * rss * math.exp(-2 * centre) - bend, 4.0))
+            curvature = derivatives(beliefs.prior, centre - ratio)[1] + derivatives(beliefs.noise, centre)[1]
+            width = 1 / math.sqrt(max(2 * rss * math.exp(-2 * centre) - curvature, 4.0))
             log_width = math.log(width)
         for j in range(count):
             noises[i, j] = centre + width * _NOISE_OFFSETS[j]

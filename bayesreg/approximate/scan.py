@@ -1,4 +1,4 @@
-"""The evidence under an L_q prior over the whole range of λ, roughly, to show where its peaks are.
+"""The evidence under any prior over the whole range of λ, roughly, to show where its peaks are.
 
 Columns in different units give a peak for each scale at which some of them matter. Heavy tails can raise a
 peak where a Gaussian prior has none, so there the Gaussian evidence is no guide.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg.approximate.gaussian import NEGLIGIBLE_DROP, Diagonal, Peak, best_noise
+from bayesreg.approximate.gaussian import NEGLIGIBLE_DROP, Peak, best_noise
 from bayesreg.approximate.propagation import Sites, approximate
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Beliefs, log_density
@@ -35,7 +35,8 @@ class Scan(NamedTuple):
 
     def summits(self, beliefs: Beliefs, valley: float) -> list[Peak]:
         """The points from which any way to a higher one dips by more than `valley`, the highest first."""
-        heights, found = self.heights(beliefs), list[int]()
+        heights = self.heights(beliefs)
+        found: list[int] = []
         for i in np.argsort(-heights):
             between = (heights[min(i, j) : max(i, j) + 1] for j in found)
             if all(way.min() < heights[i] - valley for way in between):
@@ -63,7 +64,7 @@ def _ratios(problem: Problem, prior: Prior, beliefs: Beliefs) -> Array:
     spectrum = problem.spectrum
     least_noise = beliefs.noise.location
     if beliefs.noise.free:
-        rss = max(spectrum.residual, 1e-4 * problem.total * (not spectrum.residual), 1e-300)
+        rss = max(spectrum.residual or 1e-4 * problem.total, 1e-300)
         least_noise = 0.5 * math.log(rss / max(problem.dof, 1))
     log_sizes = np.log(np.maximum(np.abs(spectrum.projections), math.exp(least_noise)) / spectrum.values)
     widest = (
@@ -76,7 +77,8 @@ def _ratios(problem: Problem, prior: Prior, beliefs: Beliefs) -> Array:
 
 def scan(problem: Problem, prior: Prior, beliefs: Beliefs) -> Scan:
     """By expectation propagation, with each point starting from the sites of the last."""
-    dof, diagonal, dense = float(problem.dof), Diagonal.of(problem), problem.dense()
+    dof = float(problem.dof)
+    dense = problem.dense()
     sites, penalised_rss = Sites.gaussian(problem.p), float(problem.total)
     points, values = [], []
     for ratio in _ratios(problem, prior, beliefs):
@@ -99,7 +101,7 @@ def scan(problem: Problem, prior: Prior, beliefs: Beliefs) -> Scan:
         values.append(value)
         # A wider prior can gain no more than least squares does, so stop once that would not be enough.
         misfit = state.gradient[1] + dof - state.determined.sum()
-        least = diagonal.residual * math.exp(-2 * tried)
+        least = problem.spectrum.residual * math.exp(-2 * tried)
         if least > 0 and beliefs.prior.free and not beliefs.prior.gamma:
             gain = dof / 2 * math.log(max(misfit / least, 1)) if beliefs.noise.free else (misfit - least) / 2
             if value + gain < max(values) - 3 * NEGLIGIBLE_DROP:

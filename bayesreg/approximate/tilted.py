@@ -1,6 +1,11 @@
-"""Moments of a Gaussian times the prior, by quadrature."""
+"""Moments of the tilted density, a Gaussian cavity times the prior, by Gauss-Legendre quadrature.
+
+The density has at most two humps: the prior's own near zero, and one towards the cavity's mean. Panels end at
+zero and at the outer mode, where their nodes are densest.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +15,39 @@ from bayesreg.priors.kernel import Kernel
 
 _nodes, _weights = np.polynomial.legendre.leggauss(28)
 _NODES, _WEIGHTS = (_nodes + 1) / 2, _weights / 2
+# The integral stops where the log density is this far below its top.
 _DEPTH = 30.0
+# A tail that falls as a power of z has detail at every magnitude, so no panel spans more than this factor.
+_PANEL_RATIO = 24.0
 
-# The Gaussian is exp(−½·precision·(u − centre)² + pull·(u − centre)).
-Cavity = tuple[float, float, float]
+
+class _Cavity(NamedTuple):
+    """exp(gradient·(z − centre) − ½·precision·(z − centre)²), a form that holds even if it is nearly flat."""
+
+    centre: float
+    precision: float
+    gradient: float
+
+
+class _Integrand(NamedTuple):
+    """The tilted density over exp(`top`), its value at the `mode`, about which the moments are taken."""
+
+    cavity: _Cavity
+    heaviness: float
+    mode: float
+    top: float
 
 
 @jit
-def _log_height(cavity: Cavity, kernel: Kernel, u: float) -> float:
-    centre, precision, pull = cavity
-    return (pull - 0.5 * precision * (u - centre)) * (u - centre) - kernel.penalty(u)
+def _log_height(cavity: _Cavity, kernel: Kernel, z: float) -> float:
+    offset = z - cavity.centre
+    return (cavity.gradient - 0.5 * cavity.precision * offset) * offset - kernel.penalty(z)
 
 
 @jit
-def _reach(cavity: Cavity, kernel: Kernel, start: float, side: float, floor: float, most: float) -> float:
-    """How far from `start` the density stays above `floor`, up to `most`."""
-    low, high = 0.0, min(most, 1.0 / math.sqrt(cavity[1] + 1.0))
+def _reach(cavity: _Cavity, kernel: Kernel, start: float, side: float, floor: float, most: float) -> float:
+    """How far from `start` the log density stays above `floor`, up to `most`."""
+    low, high = 0.0, min(most, 1.0 / math.sqrt(cavity.precision + 1.0))
     while high < most and _log_height(cavity, kernel, start + side * high) > floor:
         low, high = high, min(2.0 * high, most)
     for _ in range(60):
@@ -40,74 +62,63 @@ def _reach(cavity: Cavity, kernel: Kernel, start: float, side: float, floor: flo
 
 
 @jit
-def _add_piece(
-    cavity: Cavity,
-    kernel: Kernel,
-    heaviness: float,
-    start: float,
-    length: float,
-    mode: float,
-    top: float,
-    sums: Array,
-) -> None:
-    # Crowding the nodes towards zero smooths the cusp there.
-    crowding = max(2.0, heaviness) if start == 0.0 else 1.0
-    for i in range(len(_NODES)):
-        stretch = 1.0 if crowding == 1.0 else _NODES[i] ** (crowding - 1.0)
-        u = start + length * _NODES[i] * stretch
-        mass = math.exp(_log_height(cavity, kernel, u) - top) * abs(length) * _WEIGHTS[i] * crowding * stretch
-        sums[0] += mass
-        sums[1] += mass * (u - mode)
-        sums[2] += mass * (u - mode) ** 2
-        sums[3] += mass * u * kernel.slope(u)
+def _integrate(integrand: _Integrand, kernel: Kernel, near: float, far: float, sums: Array) -> None:
+    """Add to `sums` the integrals from `near` to `far`, which lies farther from zero on the same side."""
+    while far != near:
+        too_long = _PANEL_RATIO * max(abs(near), 1.0) < abs(far) < math.inf
+        start = far / _PANEL_RATIO if too_long else near
+        length = far - start
+        # z = length·t^crowding puts more nodes near zero, which smooths a cusp there.
+        crowding = max(2.0, integrand.heaviness) if start == 0.0 else 1.0
+        for i in range(len(_NODES)):
+            stretch = 1.0 if crowding == 1.0 else _NODES[i] ** (crowding - 1.0)
+            z = start + length * _NODES[i] * stretch
+            width = abs(length) * _WEIGHTS[i] * crowding * stretch
+            mass = width * math.exp(_log_height(integrand.cavity, kernel, z) - integrand.top)
+            sums[0] += mass
+            sums[1] += mass * (z - integrand.mode)
+            sums[2] += mass * (z - integrand.mode) ** 2
+            sums[3] += mass * z * kernel.slope(z)
+        if not too_long:
+            break
+        far = start
 
 
 @jit
 def tilted_moments(
-    kernel: Kernel, heaviness: float, centres: Array, precisions: Array, pulls: Array
+    kernel: Kernel, heaviness: float, centres: Array, precisions: Array, gradients: Array
 ) -> Array:
-    """Rows of log mass, mean, variance and the mean of u·slope(u), with a column for each cavity."""
-    result, sums = np.empty((4, len(centres))), np.empty(4)
+    """Rows of log mass, mean, variance and the mean of z·slope(z), with a column for each cavity."""
+    result = np.empty((4, len(centres)))
+    sums = np.empty(4)
     for j in range(len(centres)):
-        peak = centres[j] + pulls[j] / precisions[j]
-        side = 1.0 if peak >= 0.0 else -1.0
-        cavity = (side * centres[j], precisions[j], side * pulls[j])
-        mode = kernel.outer_minimum(abs(peak), 1.0 / precisions[j])
-        at_zero, at_mode = _log_height(cavity, kernel, 0.0), _log_height(cavity, kernel, mode)
-        top = max(at_zero, at_mode)
-        # For q < 1 the mass lies far out, where the density is already low.
-        floor = top - _DEPTH - 8.0 * (heaviness - 1.0)
-        if at_mode < floor:
-            mode = 0.0
+        # The prior is even, so reflect the cavity to have a positive mean.
+        mean = centres[j] + gradients[j] / precisions[j]
+        side = 1.0 if mean >= 0.0 else -1.0
+        cavity = _Cavity(side * centres[j], precisions[j], side * gradients[j])
+        mode = kernel.prox(abs(mean), 1.0 / precisions[j])
+        top = _log_height(cavity, kernel, mode)
+        integrand = _Integrand(cavity, heaviness, mode, top)
+        outer = kernel.outer_minimum(abs(mean), 1.0 / precisions[j])
+        # Under a heavy prior much of the mass lies far out, where the density is already low. And a second
+        # hump adds to the variance its height times about the cube of its distance.
+        floor = top - _DEPTH - 8.0 * (heaviness - 1.0) - 3.0 * math.log1p(abs(outer - mode))
+        if _log_height(cavity, kernel, outer) < floor:
+            outer = mode
+
         sums[:] = 0.0
-        _add_piece(
-            cavity, kernel, heaviness, mode, _reach(cavity, kernel, mode, 1.0, floor, np.inf), mode, top, sums
-        )
-        if at_zero > floor:
-            _add_piece(
-                cavity,
-                kernel,
-                heaviness,
-                0.0,
-                -_reach(cavity, kernel, 0.0, -1.0, floor, np.inf),
-                mode,
-                top,
-                sums,
-            )
-            if mode > 0.0:
-                _add_piece(cavity, kernel, heaviness, 0.0, mode, mode, top, sums)
+        _integrate(integrand, kernel, outer, outer + _reach(cavity, kernel, outer, 1.0, floor, np.inf), sums)
+        if _log_height(cavity, kernel, 0.0) > floor:
+            _integrate(integrand, kernel, 0.0, -_reach(cavity, kernel, 0.0, -1.0, floor, np.inf), sums)
+            inner = 0.0
         else:
-            _add_piece(
-                cavity,
-                kernel,
-                heaviness,
-                mode,
-                -_reach(cavity, kernel, mode, -1.0, floor, mode),
-                mode,
-                top,
-                sums,
-            )
-        shift = sums[1] / sums[0]
-        result[0, j], result[1, j] = top + math.log(sums[0]), side * (mode + shift)
-        result[2, j], result[3, j] = sums[2] / sums[0] - shift**2, sums[3] / sums[0]
+            inner = mode - _reach(cavity, kernel, mode, -1.0, floor, mode)
+        _integrate(integrand, kernel, inner, outer, sums)
+
+        mass = sums[0]
+        shift = sums[1] / mass
+        result[0, j] = top + math.log(mass)
+        result[1, j] = side * (mode + shift)
+        result[2, j] = sums[2] / mass - shift**2
+        result[3, j] = sums[3] / mass
     return result

@@ -25,7 +25,8 @@ def _centre(halves: Array) -> tuple[float, float]:
     count, length = halves.shape
     within = total = squares = 0.0
     for k in range(count):
-        half, mean = halves[k], 0.0
+        half = halves[k]
+        mean = 0.0
         for i in range(length):
             mean += half[i]
         mean /= length
@@ -50,7 +51,9 @@ def _correlation_time(halves: Array, within: float, pooled: float) -> float:
     """By Geyer's initial monotone sequence, or infinite if that is still going at the longest lag."""
     # With plain integers for lags, Numba would compile `_correlation` again for each literal.
     even, pair = 1.0, 1.0 + _correlation(halves, np.int64(1), within, pooled)
-    time, least, lag = -1.0, np.inf, np.int64(2)
+    time = -1.0
+    least = np.inf
+    lag = np.int64(2)
     while lag < halves.shape[1] - 2 and pair > 0.0:
         if lag > _LONGEST_LAG:
             return np.inf
@@ -69,7 +72,8 @@ def _ess_and_r_hat(halves: Array) -> tuple[float, float]:
     within, pooled = _centre(halves)
     if not pooled > 0.0:
         return float(size), 1.0
-    time, stride = _correlation_time(halves, within, pooled), 1
+    time = _correlation_time(halves, within, pooled)
+    stride = 1
     # Long lags would cost the square of the run's length. A chain that slow loses nothing by thinning.
     while time == np.inf:
         stride *= 4
@@ -114,15 +118,17 @@ def _diagnose(draws: Array, orders: Array, scores: Array, values: Array, halves:
         for i in range(size - 1, -1, -1):
             below, above = median - ascending[low], ascending[high] - median
             from_below = below > above
-            folded[i], folded_order[i] = max(below, above), order[low if from_below else high]
-            low, high = low + from_below, high - (not from_below)
+            folded[i] = max(below, above)
+            folded_order[i] = order[low if from_below else high]
+            low += 1 if from_below else 0
+            high -= 0 if from_below else 1
         _normal_scores(folded, folded_order, scores, values)
         within, pooled = _centre(halves)
         tail = np.inf
         for share in (0.05, 0.95):
             cut = ascending[int(share * (size - 1))]
             for i in range(size):
-                values[i] = draws[k, i] <= cut
+                values[i] = 1.0 if draws[k, i] <= cut else 0.0
             tail = min(tail, _ess_and_r_hat(halves)[0])
         out[k, 0], out[k, 1], out[k, 2] = (
             bulk,
@@ -147,8 +153,9 @@ def convergence_diagnostics(*groups: Array) -> Array:
     lower = ndtri((np.arange(size) / 2 + 5 / 8) / (size + 1 / 4))
     scores = np.concatenate([lower, -lower[-2::-1]])
 
-    def figures(draws: Array) -> Array:
-        rows, out = _split(draws), np.empty((draws.shape[2], 3))
+    def diagnostics(draws: Array) -> Array:
+        rows = _split(draws)
+        out = np.empty((draws.shape[2], 3))
         values = np.empty(size)
         _diagnose(rows, np.argsort(rows, axis=1), scores, values, values.reshape(2 * chains, -1), out)
         return out
@@ -157,7 +164,7 @@ def convergence_diagnostics(*groups: Array) -> Array:
     compile_for(_diagnose, matrix, matrix.argsort(), scores, scores, matrix, matrix)
     width = min(16, _DRAWS_PER_CALL // size)
     parts = [group[..., part] for group in groups for part in slices(group.shape[2], width)]
-    return np.vstack(parallel_map(figures, parts, light=size * groups[0].shape[2] < 10**5))
+    return np.vstack(parallel_map(diagnostics, parts, light=size * groups[0].shape[2] < 10**5))
 
 
 def ess_of_mean(series: Array) -> float:

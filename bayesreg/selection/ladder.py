@@ -1,9 +1,9 @@
-"""The evidence for q ≠ 2, by bridge sampling from a Gaussian prior, whose evidence is known.
+"""The evidence under any prior, by bridge sampling from a Gaussian prior, whose evidence is known.
 
 The ratio of two evidences is mean(√ratio of priors) under one posterior over mean(1/√ratio) under the other,
 and both means have finite variance. If α and β are given, one bridge from the Gaussian that expectation
-propagation finds is often enough. Otherwise we climb a ladder of q from 2, on which every rung has the same
-prior sd, or the same belief about it, so that neighbouring posteriors overlap.
+propagation finds is often enough. Otherwise we climb a ladder of priors from the Gaussian, on which every
+rung has the same scale, or the same belief about it, so that neighbouring posteriors overlap.
 """
 
 import math
@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import warn_unconverged
@@ -30,6 +31,7 @@ _CHAINS = 4
 _FLOPS_PER_RUNG = 1e10
 _MAX_SPREAD = 2.0
 _MAX_RUNGS = 200
+_MAX_HALVINGS = 12
 
 
 class Estimate(NamedTuple):
@@ -40,7 +42,7 @@ class Estimate(NamedTuple):
 
 
 class _Rung:
-    """Draws under one q, in prior sds."""
+    """Draws in units of the scale, under a prior that is `share` of the way from the Gaussian to the goal."""
 
     def __init__(
         self, problem: Problem, prior: Prior, beliefs: Beliefs, rng: np.random.Generator, share: float = 1.0
@@ -50,7 +52,8 @@ class _Rung:
         sampler = make_sampler(method, problem, prior, beliefs, _CHAINS, rng)
         count = int(np.clip(_FLOPS_PER_RUNG / (_CHAINS * sampler.work), 250, 5000))
         draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * problem.p) + 8), False)
-        self.prior, self.coef = prior, draws.coef * np.exp(-draws.log_scales[..., :1])
+        self.prior = prior
+        self.coef = draws.coef * np.exp(-draws.log_scales[..., :1])
         self.log_prior = _log_prior(self.coef, prior)
         self.missed = missed_a_mode(
             posterior_modes(problem, prior, beliefs), draws.log_scales, method == "gibbs"
@@ -77,13 +80,14 @@ class _Bridge(NamedTuple):
 
 def _log_mean_root(log_ratio: Array) -> tuple[float, Array]:
     """log mean(√ratio), and each draw's first-order effect on it."""
-    top = log_ratio.max() / 2
-    roots = np.exp(log_ratio / 2 - top)
-    return top + math.log(roots.mean()), roots / roots.mean()
+    log_mean = float(logsumexp(log_ratio / 2)) - math.log(log_ratio.size)
+    return log_mean, np.exp(log_ratio / 2 - log_mean)
 
 
 def _crossed(start: float, bridges: list[_Bridge]) -> Estimate:
-    value, effects = start, [np.zeros(1)]
+    """Add up the bridges. The draws on a rung affect the two that meet there."""
+    value = start
+    effects = [np.zeros(1)]
     for bridge in bridges:
         (up, up_effect), (down, down_effect) = map(_log_mean_root, bridge)
         value += up - down
@@ -100,7 +104,8 @@ def _from_sites(
     centre, spread = shift / precision, precision**-0.5
     target = problem.target - problem.design @ centre * math.exp(peak.prior)
     gaussian = replace(problem.scaled(spread), target=target)
-    start, log_volume = _Rung(gaussian, Gaussian(), beliefs, rng), np.log(spread).sum()
+    start = _Rung(gaussian, Gaussian(), beliefs, rng)
+    log_volume = np.log(spread).sum()
     forward = _log_prior(centre + spread * start.coef, goal.prior) - start.log_prior + log_volume
     backward = _log_prior((goal.coef - centre) / spread, Gaussian()) - log_volume - goal.log_prior
     return gaussian_log_evidence(gaussian, beliefs), _Bridge(forward, backward)
@@ -109,15 +114,16 @@ def _from_sites(
 def _ladder(
     problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Generator
 ) -> tuple[list[_Bridge], bool]:
-    """The bridges from q = 2 to the goal, and whether the draws on any rung missed a peak."""
-    # `ahead` holds the rungs that proved too far to reach in one step.
-    current, ahead = _Rung(problem, Gaussian(), beliefs, rng, share=0.0), [goal]
+    """The bridges from the Gaussian to the goal, and whether the draws on any rung missed a peak."""
+    current = _Rung(problem, Gaussian(), beliefs, rng, share=0.0)
+    # The rungs that proved too far to reach in one step.
+    ahead = [goal]
     bridges: list[_Bridge] = []
     missed = current.missed
     while ahead:
         forward = _log_prior(current.coef, ahead[-1].prior) - current.log_prior
         bridge = _Bridge(forward, _log_prior(ahead[-1].coef, current.prior) - ahead[-1].log_prior)
-        if bridge.spread > _MAX_SPREAD and len(bridges) < _MAX_RUNGS and len(ahead) < 12:
+        if bridge.spread > _MAX_SPREAD and len(bridges) < _MAX_RUNGS and len(ahead) < _MAX_HALVINGS:
             share = (current.share + ahead[-1].share) / 2
             ahead.append(_Rung(problem, goal.prior.towards_gaussian(share), beliefs, rng, share))
         else:
@@ -131,6 +137,8 @@ def _ladder(
 def log_evidence(problem: Problem, prior: Prior, beliefs: Beliefs, rng: np.random.Generator) -> Estimate:
     if as_gaussian(problem, prior):
         return Estimate(gaussian_log_evidence(problem, beliefs), 0.0)
+    # A family that has no ladder refuses here, before any sampling.
+    prior.towards_gaussian(1.0)
     goal = _Rung(problem, prior, beliefs, rng)
     if not (beliefs.prior.free or beliefs.noise.free):
         start, bridge = _from_sites(problem, beliefs, goal, rng)

@@ -11,7 +11,7 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.errors import warn_unconverged
 from bayesreg._util.threads import serial_blas
 from bayesreg.approximate.modes import fit_by_evidence
-from bayesreg.approximate.peak import evidence_along
+from bayesreg.approximate.peak import Fit, evidence_along
 from bayesreg.data.source import Source, require_unchanged, rows_of
 from bayesreg.data.summary import Summary, merge
 from bayesreg.priors.base import Prior
@@ -50,7 +50,7 @@ def _fitted_note(by: str, alpha: Precision, beta: Precision, used: float) -> str
 
 
 @serial_blas
-def _evidence_curve(problem: Problem, prior: Prior, fit: Any, lam: float, along_alpha: bool) -> Curve:
+def _evidence_curve(problem: Problem, prior: Prior, fit: Fit, lam: float, along_alpha: bool) -> Curve:
     """Through the maximum, over three decades of λ each way, moving α if it is unknown and else β."""
     steps = np.linspace(1, -1, 41)
     log_ratios = math.log(1e3) * steps * (0.4 + 0.6 * np.abs(steps))
@@ -141,6 +141,8 @@ def by_validation(
     beta: Precision,
     folds: Any,
 ) -> Choice:
+    if not prior.has_mode:
+        raise ValueError(f"cross-validation scores the MAP, and {prior} has none: use fit_prior()")
     alpha = prior.alpha
     leave_out_one = prior.is_gaussian and folds is None
     rows = rows_of(source, "Cross-validation", verify=leave_out_one)
@@ -169,15 +171,19 @@ def by_validation(
     lam = float(curve.lams[best])
     coef = prior.solve(problem, curve.lams[best : best + 1], held).coef[0]
     used = prior.effective_parameters(problem, lam, held, coef)
+    if not (prior.is_homogeneous or isinstance(beta, float)):
+        name += ", with beta by evidence"
+        beta = held
     notes = [_fitted_note(name, alpha, beta, used + problem.flat)]
-    if best == 0:
+    if best == 0 and (prior.is_homogeneous or used < 0.5):
         notes.append("The error is least at the largest λ tried: no feature helps to predict y.")
+    elif best == 0:
+        # Heavy tails let large coefficients escape even there.
+        notes.append("The error is least at the largest λ tried, so a larger one may do as well.")
     elif best == len(curve.lams) - 1:
         notes.append(_smallest_lam_note(problem, coef))
     if isinstance(alpha, float):
         beta = alpha / lam
-    elif not prior.is_homogeneous:
-        beta = held
     elif not isinstance(beta, float):
         # A fit that uses up the rows says nothing about the noise, but the held-out error still bounds it.
         spare = problem.dof - problem.discounted_copies - used

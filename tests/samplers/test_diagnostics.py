@@ -11,17 +11,17 @@ from bayesreg.samplers.diagnostics import convergence_diagnostics
 
 def by_arviz(draws):
     data = xr.Dataset({"x": (("chain", "draw", "k"), draws)})
-    figures = (
+    results = (
         az.ess(data, method="bulk"),
         az.ess(data, method="tail", prob=(0.05, 0.95)),
         az.rhat(data, method="rank"),
     )
-    return np.column_stack([figure["x"] for figure in figures])
+    return np.column_stack([result["x"] for result in results])
 
 
 @pytest.mark.parametrize("shape", [(4, 1000), (2, 300), (3, 20), (3, 101)])
 @pytest.mark.parametrize("memory", [-0.6, 0, 0.9])
-def test_the_figures_are_those_of_arviz(shape, memory):
+def test_the_diagnostics_are_those_of_arviz(shape, memory):
     draws = lfilter([1], [1, -memory], np.random.default_rng(0).standard_normal((*shape, 4)), axis=1)
     draws[0, :, 1] += 1
     draws[0, :, 2] *= 3

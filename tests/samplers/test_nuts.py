@@ -1,4 +1,4 @@
-"""The two ways in which nutpie runs the PyMC model."""
+"""NUTS, and the two ways in which nutpie runs the PyMC model."""
 
 import _thread
 import threading
@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesreg as br
-from bayesreg.samplers import pymc_model
-from problems import regression
+from bayesreg.samplers.nuts import pymc_model, sampler
+from problems import by_quadrature, regression, two_features
 
 
 def sample(model, draws=None):
@@ -55,24 +55,49 @@ def test_only_long_or_repeated_sampling_compiles(monkeypatch):
 
 
 def test_what_runs_uncompiled_is_the_pymc_model():
-    model, z = pymc_model._model(3), np.array([0.3, -0.2, 0.1])
-    data = [np.ones((3, 3)), np.eye(3), np.zeros((2, 8)), np.array([1.0, 20.0, 5.0])]
-    for name, value in zip(pymc_model.Whitening._fields, data, strict=True):
-        model.set_data(name, value)
-    logp, gradient = pymc_model._logp_and_gradient(3)(z, *data)
+    kernel = br.Lq(1.5).kernel
+    model = pymc_model._model(3, type(kernel))
+    z = np.array([0.3, -0.2, 0.1])
+    data = pymc_model.Whitening(kernel, np.ones((3, 3)), np.eye(3), np.zeros((2, 8)), np.array([20.0, 5.0]))
+    for name, value in data._asdict().items():
+        model.set_data(name, np.asarray(value))
+    logp, gradient = pymc_model._logp_and_gradient(3, type(kernel))(z, *data)
     assert_allclose(logp, model.compile_logp(mode="FAST_COMPILE")({"z": z}))
     assert_allclose(gradient, model.compile_dlogp(mode="FAST_COMPILE")({"z": z}))
+
+
+@pytest.mark.parametrize(("q", "alpha", "beta"), [(0.7, 5.0, 2.5), (1.5, None, None)])
+def test_the_draws_match_quadrature_at_a_fractional_q(q, alpha, beta, compile_after):
+    compile_after(np.inf)
+    X, y = two_features()
+    truth = by_quadrature(X, y, q, alpha, beta)
+    posterior = sample(br.Model(X, y, br.Lq(q, alpha), beta, standardize=False), 4000)
+    assert_allclose((posterior.coef.mean((0, 1)) - truth.mean) / truth.sd, 0, atol=0.05)
+    assert_allclose(posterior.coef.std((0, 1)), truth.sd, rtol=0.05)
+    assert np.log(posterior.alpha).mean() == pytest.approx(truth.log_alpha, abs=0.05)
+    assert np.log(posterior.beta).mean() == pytest.approx(truth.log_beta, abs=0.05)
+
+
+def test_a_run_that_diverges_is_repeated_with_shorter_steps(compile_after, monkeypatch):
+    compile_after(np.inf)
+    # The steep walls of a large q throw long steps far off.
+    model = br.Model(*two_features(), br.Lq(8, 1e4), 2.5)
+    monkeypatch.setattr(sampler, "_ACCEPTANCE_RATES", (0.4,))
+    with pytest.warns(br.ConvergenceWarning, match="diverg"):
+        assert sample(model, 1000).diagnostics.divergences > 0
+    monkeypatch.setattr(sampler, "_ACCEPTANCE_RATES", (0.4, 0.99))
+    assert sample(model, 1000).diagnostics.divergences == 0
 
 
 def test_ctrl_c_stops_the_chains(compile_after, monkeypatch):
     compile_after(np.inf)
     steps, build = count(), pymc_model._logp_and_gradient
 
-    def watched(size):
+    def watched(size, family):
         def logp_and_gradient(*arguments):
             if next(steps) == 3000:
                 threading.Thread(target=_thread.interrupt_main).start()
-            return build(size)(*arguments)
+            return build(size, family)(*arguments)
 
         return logp_and_gradient
 

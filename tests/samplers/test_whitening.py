@@ -4,14 +4,15 @@ from numpy.testing import assert_allclose
 
 import bayesreg as br
 from bayesreg.samplers.nuts.whitening import Whitening, density_and_gradient
+from families import FAMILIES
 from problems import regression
 
 
 @pytest.mark.parametrize("shape", [(20, 4), (5, 7)])
 @pytest.mark.parametrize(("alpha", "beta"), [(3.0, 2.0), (None, 2.0), (3.0, None), (br.Gamma(2, 1), None)])
-@pytest.mark.parametrize("q", [0.7, 1.0, 2.0, 3.0])
-def test_the_gradient_matches_finite_differences(q, alpha, beta, shape):
-    model = br.Model(*regression(*shape), br.Lq(q, alpha), beta)
+@pytest.mark.parametrize("prior", FAMILIES, ids=repr)
+def test_the_gradient_matches_finite_differences(prior, alpha, beta, shape):
+    model = br.Model(*regression(*shape), prior.replace(alpha=alpha), beta)
     whitening = Whitening.of(model._standard[0], model.prior, model._beliefs())
     z = np.random.default_rng(0).standard_normal(whitening.size)
 

@@ -1,5 +1,4 @@
 from functools import partial
-from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +10,8 @@ from scipy import integrate, sparse, stats
 from scipy.optimize import minimize
 
 import bayesreg as br
-from bayesreg.approximate.tilted import tilted_moments
+from bayesreg.approximate import peak
+from bayesreg.priors.base import Prior
 from bayesreg.selection import ladder
 from problems import SEEDS, by_quadrature, degenerate, gaussian_evidence, regression, two_features
 
@@ -50,6 +50,7 @@ def test_evidence_under_a_prior_that_is_far_too_strong():
 def test_evidence_above_q_two():
     X, y = two_features()
     value, error = unscaled(X, y, br.Lq(5, 3), 2).log_evidence()
+    assert error < 0.02
     assert value == pytest.approx(by_quadrature(X, y, 5, 3, 2).log_evidence, abs=4 * error)
 
 
@@ -60,39 +61,32 @@ def test_the_standard_error_is_honest_in_many_dimensions(q, one_bridge, monkeypa
         monkeypatch.setattr(ladder, "_from_sites", lambda *_: (0, SimpleNamespace(spread=np.inf)))
     y, prior = np.append(np.linspace(-1, 1, 26), [3, -4, 5, 6]), stats.gennorm(q, scale=3 ** (-1 / q))
 
-    def marginal(value):
-        return integrate.quad(
-            lambda u: prior.pdf(u) * stats.norm(u, 0.5).pdf(value), -15, 15, points=[0, value]
-        )[0]
-
-    truth, model = (
-        np.log([marginal(value) for value in y]).sum(),
-        unscaled(np.eye(30), y, br.Lq(q, 6), 4, intercept=False),
-    )
-    scores = [(value - truth) / error for value, error in map(model.log_evidence, range(20))]
-    assert 0.6 < np.sqrt(np.mean(np.square(scores))) < 1.5
+    u = 1e-4 * np.sinh(np.linspace(-13, 13, 20_001))
+    truth = np.log(integrate.trapezoid(prior.pdf(u) * stats.norm.pdf(y[:, None], u, 0.5), u)).sum()
+    model = unscaled(np.eye(30), y, br.Lq(q, 6), 4, intercept=False)
+    values, errors = np.transpose([model.log_evidence(seed) for seed in range(20)])
+    assert errors.max() < 0.25
+    assert 0.6 < np.sqrt(np.mean(((values - truth) / errors) ** 2)) < 1.5
 
 
-@pytest.mark.parametrize("q", [0.4, 1.0, 1.5, 4.0])
-@pytest.mark.parametrize(("centre", "precision"), [(0.0, 1e-3), (0.3, 2.0), (-4.0, 0.5), (2.0, 400.0)])
-def test_tilted_moments_match_adaptive_quadrature(q, centre, precision):
-    def moment(function):
-        def integrand(u):
-            return function(u) * np.exp(-precision * (u - centre) ** 2 / 2 - abs(u) ** q)
+def test_a_family_without_a_ladder_is_refused_before_any_sampling(monkeypatch):
+    monkeypatch.setattr(br.Lq, "towards_gaussian", Prior.towards_gaussian)
+    monkeypatch.setattr(ladder, "make_sampler", lambda *_: pytest.fail("it sampled"))
+    with pytest.raises(ValueError, match="no reliable evidence under Laplace"):
+        unscaled(*two_features(), br.Laplace(2), 3).log_evidence()
 
-        edges = np.unique([-400, -10, 0, centre - 0.5, centre + 0.5, 10, 400])
-        return sum(integrate.quad(integrand, *ends, epsabs=1e-14)[0] for ends in pairwise(edges))
 
-    mass = moment(lambda u: 1)
-    mean = moment(lambda u: u) / mass
-    expected = (
-        np.log(mass),
-        mean,
-        moment(lambda u: (u - mean) ** 2) / mass,
-        moment(lambda u: abs(u) ** q) / mass,
-    )
-    found = tilted_moments(np.array([centre]), np.array([precision]), np.zeros(1), q)[:, 0]
-    assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
+def test_a_ladder_whose_rungs_do_not_overlap_warns(monkeypatch):
+    monkeypatch.setattr(ladder, "_MAX_RUNGS", 0)
+    model = unscaled(np.eye(3), [30, 0.1, -20], br.Laplace(br.Gamma(1e4, 1e3)), 4, intercept=False)
+    with pytest.warns(br.ConvergenceWarning, match="a bridge has a spread of"):
+        model.log_evidence()
+
+
+def test_a_search_that_stops_short_of_the_maximum_warns(monkeypatch):
+    monkeypatch.setattr(peak, "_MAX_STEPS", 0)
+    with pytest.warns(br.ConvergenceWarning, match="posterior sds from the maximum"):
+        unscaled(*regression(60, 20), br.Lq(0.5), standardize=True).fit_prior()
 
 
 @pytest.mark.parametrize(("q", "tolerance"), [(0.5, 0.05), (1, 0.01), (2, 0.002), (4, 0.01)])

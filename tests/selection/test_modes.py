@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose
 from scipy.special import gammaln, logsumexp, softmax
 
 import bayesreg as br
+from bayesreg.approximate import modes
 from bayesreg.approximate.gaussian import Peak
 from bayesreg.results.convergence import Diagnostics
-from bayesreg.selection import modes
+from bayesreg.selection import ladder
 from problems import assert_mean
 
 
@@ -58,7 +59,14 @@ def test_the_chains_and_the_evidence_give_each_peak_its_share(q, effect):
     assert 0.02 < truth.mean / effect < 0.8
     assert_mean(truth.model.sample(seed=0).coef[..., 1], truth.mean)
     value, error = truth.model.log_evidence()
+    assert error < 0.1
     assert value == pytest.approx(truth.log_evidence, abs=4 * error + 0.02)
+
+
+def test_the_evidence_warns_where_its_chains_cannot_cross_between_peaks(monkeypatch):
+    monkeypatch.setattr(ladder, "_FLOPS_PER_RUNG", 0)
+    with pytest.warns(br.ConvergenceWarning, match="log evidence .* several peaks"):
+        mixed(4, 10.3).model.log_evidence()
 
 
 @pytest.mark.parametrize(("q", "effect"), [(1, 7.2), (4, 10.3)])

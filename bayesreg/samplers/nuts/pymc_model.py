@@ -5,6 +5,7 @@ done enough sampling to repay that. Both ways end in the same machine code, and 
 """
 
 import ctypes
+import inspect
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -18,6 +19,9 @@ import nutpie
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.unsafe.ndarray import to_fixed_tuple
 from nutpie.compiled_pyfunc import from_pyfunc
 from nutpie.sample import CompiledModel
 from pytensor.gradient import grad_undefined
@@ -28,7 +32,6 @@ from pytensor.link.utils import fgraph_to_python
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import announce_wait, by_address
 from bayesreg._util.interrupts import interruptible
-from bayesreg.priors.kernel import Kernel
 from bayesreg.samplers.nuts.whitening import Whitening, density_and_gradient
 
 # Some seventeen small default runs, which lose a fraction of the time that compiling takes.
@@ -36,7 +39,7 @@ _STEPS_BEFORE_COMPILING = 500_000
 # With this many variables a step takes twice as long, and the compiled model's parallel chains save more.
 _SIZE_OF_DOUBLE_STEP = 50
 _steps_by_size: Counter[int] = Counter()
-_DATA = ("vectors", "basis", "sds", "totals")
+_DATA = Whitening._fields
 _building = threading.Lock()
 
 
@@ -46,18 +49,19 @@ class _Density(Op):
     As a graph of tensor operations, the same density takes several times as long to compile and to run.
     """
 
-    __props__ = ("kernel",)
+    __props__ = ("family",)
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
+    def __init__(self, family: type) -> None:
+        """`family` is the class of the kernel, whose fields come as an array."""
+        self.family = family
 
     def make_node(self, *inputs: Variable) -> Apply:
         return Apply(self, list(inputs), [pt.dscalar(), inputs[0].type()])
 
     def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Any]]) -> None:
-        for output, value in zip(
-            outputs, density_and_gradient(inputs[0], self.kernel, *inputs[1:]), strict=True
-        ):
+        z, fields, *arrays = inputs
+        values = density_and_gradient(z, self.family(*fields), *arrays)
+        for output, value in zip(outputs, values, strict=True):
             output[0] = np.asarray(value)
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
@@ -69,28 +73,42 @@ class _Density(Op):
     L_op = pullback  # Its name in PyTensor 2.
 
 
+def _field_count(family: type) -> int:
+    return len(inspect.signature(family).parameters)
+
+
 @numba_funcify.register(_Density)
 def _density_for_numba(op: _Density, **_: object) -> Callable[..., tuple[Array, Array]]:
     vector, matrix = numba.float64[::1], numba.float64[:, ::1]
-    kernel = op.kernel
-    same_code = by_address(
-        density_and_gradient, (vector, numba.typeof(kernel), matrix, matrix, matrix, vector)
-    )
+    count = _field_count(op.family)
+    kernel_type = numba.typeof(op.family(*np.ones(count)))
+    same_code = by_address(density_and_gradient, (vector, kernel_type, matrix, matrix, matrix, vector))
+
+    # Calling the class in compiled code would give a plain tuple, without the kernel's methods.
+    @intrinsic
+    def as_kernel(typing_context: Any, fields: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return context.make_tuple(builder, kernel_type, cgutils.unpack_tuple(builder, values[0]))
+
+        return kernel_type(fields), emit
 
     @numba.njit
-    def density(z: Array, vectors: Array, basis: Array, sds: Array, totals: Array) -> tuple[Array, Array]:
-        value, gradient = same_code((z, kernel, vectors, basis, sds, totals))
+    def density(
+        z: Array, fields: Array, vectors: Array, basis: Array, scales: Array, totals: Array
+    ) -> tuple[Array, Array]:
+        kernel = as_kernel(to_fixed_tuple(fields, count))
+        value, gradient = same_code((z, kernel, vectors, basis, scales, totals))
         return np.array(value), gradient
 
     return density
 
 
-def _model(size: int, kernel: Kernel) -> pm.Model:
-    """All else is data, so any problem with as many variables has this model."""
-    shapes = dict(zip(_DATA, [(3, size), (size, size), (2, 8), (2,)], strict=True))
+def _model(size: int, family: type) -> pm.Model:
+    """All else is data, so any problem of this family with as many variables has this model."""
+    shapes = dict(zip(_DATA, [(_field_count(family),), (3, size), (size, size), (2, 8), (2,)], strict=True))
     with pm.Model(model=None) as model:
         data = [pm.Data(name, np.ones(shape)) for name, shape in shapes.items()]
-        pm.Potential("posterior", _Density(kernel)(pm.Flat("z", shape=size), *data)[0])
+        pm.Potential("posterior", _Density(family)(pm.Flat("z", shape=size), *data)[0])
     return model
 
 
@@ -99,18 +117,21 @@ def _starting_point(size: int, seed: int) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _compiled(size: int, kernel: Kernel) -> CompiledModel:
+def _compiled(size: int, family: type) -> CompiledModel:
     announce_wait("compiling the PyMC model, which repays a few seconds in this much sampling")
     with interruptible(), pytensor.config.change_flags(floatX="float64"):
-        compiled = nutpie.compile_pymc_model(_model(size, kernel), backend="numba")
+        compiled = nutpie.compile_pymc_model(_model(size, family), backend="numba")
     return replace(compiled, initial_point_func=partial(_starting_point, size))
 
 
 @lru_cache(maxsize=32)
-def _logp_and_gradient(size: int, kernel: Kernel) -> Callable[..., tuple[float, Array]]:
-    """The model's graph as a Python function of z and the data. Simplified, it has only `_Density` left."""
+def _logp_and_gradient(size: int, family: type) -> Callable[..., tuple[float, Array]]:
+    """The model's graph as a Python function of z and a `Whitening`'s fields.
+
+    Simplified, it has only `_Density` left.
+    """
     with pytensor.config.change_flags(floatX="float64"):
-        model = _model(size, kernel)
+        model = _model(size, family)
         logp = model.logp()
         variables = [*model.value_vars, *(model[name] for name in _DATA)]
         inputs = [variable.type() for variable in variables]
@@ -120,22 +141,18 @@ def _logp_and_gradient(size: int, kernel: Kernel) -> Callable[..., tuple[float, 
         graph = FunctionGraph(inputs, outputs)
         rewrite_graph(graph, include=["ShapeOpt", "canonicalize", "specialize"])
 
-    def density(z: Array, *data: Array) -> tuple[float, Array]:
-        return density_and_gradient(z, kernel, *data)
-
-    return fgraph_to_python(graph, lambda op, **_: {_Density(kernel): density}[op])
+    return fgraph_to_python(graph, lambda op, **_: {_Density(family): density_and_gradient}[op])
 
 
 def uncompiled(whitening: Whitening) -> CompiledModel:
     with _building:
-        logp_and_gradient = _logp_and_gradient(whitening.size, whitening.kernel)
-    data = [getattr(whitening, name) for name in _DATA]
+        logp_and_gradient = _logp_and_gradient(whitening.size, type(whitening.kernel))
 
     def start_chain() -> Callable[[Array], tuple[float, Array]]:
         # Python would make and destroy a state for nutpie's thread at every step, which costs far more than
         # the step. This reference keeps the state, of a few kilobytes, until the process ends.
         ctypes.pythonapi.PyGILState_Ensure()
-        return lambda z: logp_and_gradient(z, *data)
+        return lambda z: logp_and_gradient(z, *whitening)
 
     return from_pyfunc(
         whitening.size,
@@ -150,8 +167,8 @@ def uncompiled(whitening: Whitening) -> CompiledModel:
 
 def compiled(whitening: Whitening) -> CompiledModel:
     with _building:
-        return _compiled(whitening.size, whitening.kernel).with_data(
-            **{name: getattr(whitening, name) for name in _DATA}
+        return _compiled(whitening.size, type(whitening.kernel)).with_data(
+            **{name: np.asarray(value) for name, value in whitening._asdict().items()}
         )
 
 

@@ -38,21 +38,19 @@ class Nuts:
         self, problem: Problem, prior: Prior, beliefs: Beliefs, chains: int, rng: np.random.Generator
     ):
         require_fits("The whitening matrix for NUTS", (problem.p, problem.p), "Use method='gibbs'")
-        self._chains, self._rng, self._p = chains, rng, problem.p
+        self._chains = chains
+        self._rng = rng
+        self._p = problem.p
         if problem.p == 0:
             # Everything is integrated out, and NUTS needs a variable: give it one that touches nothing.
-            problem, prior = (
-                Problem(np.zeros((1, 1)), np.zeros(1), problem.total, None, problem.dof),
-                Gaussian(),
-            )
+            problem = Problem(np.zeros((1, 1)), np.zeros(1), problem.total, None, problem.dof)
+            prior = Gaussian()
         self._whitening = Whitening.of(problem, prior, beliefs)
-        self._tune = (
-            500
-            if not (prior.is_convex and prior.is_scale_mixture) or problem.wide
-            else 200
-            if self._whitening.size > problem.p
-            else 100
-        )
+        # The better the whitening fits, the less there is to tune.
+        if problem.wide or not (prior.is_convex and prior.is_scale_mixture):
+            self._tune = 500
+        else:
+            self._tune = 200 if self._whitening.size > problem.p else 100
         self._rates = list(_ACCEPTANCE_RATES)
         self.work = 5e5 + 400.0 * problem.p**2
 

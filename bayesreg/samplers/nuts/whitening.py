@@ -2,7 +2,7 @@
 
 Expectation propagation gives a Gaussian stand-in for the prior. In the basis that makes both it and the
 likelihood diagonal, the approximate posterior is known for any α and β, and the sampler's variables are
-standardised by it. That also removes the funnel between the sds and the coefficients.
+standardised by it. That also removes the funnel between the scales and the coefficients.
 """
 
 import math
@@ -15,7 +15,7 @@ from bayesreg._util.compiled import jit
 from bayesreg._util.threads import slices
 from bayesreg.approximate.modes import highest_peak
 from bayesreg.approximate.peak import climb
-from bayesreg.approximate.propagation import approximate
+from bayesreg.approximate.propagation import Sites, approximate
 from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.priors.base import Prior
 from bayesreg.priors.kernel import Kernel
@@ -23,136 +23,187 @@ from bayesreg.problem.beliefs import Belief, Beliefs, derivatives, log_density
 from bayesreg.problem.spectrum import decompose
 from bayesreg.problem.standard_form import Problem
 
-# A site far wider than the prior would let its coefficient escape when the prior's sd shrinks.
-_MIN_SITE_IF_SD_MOVES = 0.2
+# A site far wider than the prior would let its coefficient escape when the prior's scale shrinks.
+_MIN_SITE_IF_SCALE_MOVES = 0.2
 # Compiled code and BLAS cannot be interrupted, so they get a fraction of a second's work at a time.
 _FLOPS_PER_CALL = 2**26
 
+# PyMC's data are arrays, and each one adds to the cost of a step, so related numbers share an array.
+# The rows of `vectors`: the singular values, the projections of y, and the shifts of the sites.
+_SINGULAR, _PROJECTION, _SHIFT = range(3)
+# The rows of `scales`.
+_PRIOR, _NOISE = range(2)
+# Its columns: the rough posterior sd of the log scale, or 0 if it is fixed; its peak; and its `Belief`.
+_WIDTH, _PEAK, _LOCATION, _FREE, _POWER, _SHAPE, _GAMMA, _CAUCHY = range(8)
+# The entries of `totals`: the degrees of freedom, and the RSS of least squares.
+_DOF, _RESIDUAL = range(2)
+
 
 class Whitening(NamedTuple):
-    """The sampler's variables are p standardised coordinates, then a standardised log for each free sd.
+    """The sampler's variables are p standardised coordinates, then a standardised log for each free scale.
 
-    In units of the two sds at their peak, `vectors` has rows for the singular values, the projections of y
-    and the sites' shifts. `basis` leads to coefficients in units of the prior's scale. `sds` has a row for
-    the prior and the noise: the rough posterior sd of its log, its peak, and its `Belief`. `totals` is
-    the degrees of freedom and the residual.
+    The prior's scale and the noise sd are 1 at their peak. `basis` leads to coefficients in those units.
     """
 
     kernel: Kernel
     vectors: Array
     basis: Array
-    sds: Array
+    scales: Array
     totals: Array
 
     @classmethod
     def of(cls, problem: Problem, prior: Prior, beliefs: Beliefs) -> "Whitening":
         fit = climb(problem, prior, beliefs, highest_peak(problem, prior, beliefs), tolerance=2e-2)
-        peak, sites = np.array(fit.peak[:2]), fit.sites
+        peak = np.array([fit.peak.prior, fit.peak.noise])
+        sites = fit.sites
         if beliefs.prior.free and not prior.is_gaussian and problem.squares.any():
-            sites = approximate(problem.dense(), prior, peak, sites, 2e-2, _MIN_SITE_IF_SD_MOVES).sites
-        (prior_sd, noise_sd), spread = np.exp(peak), sites.precision**-0.5
+            sites = _sites_for_a_moving_scale(problem.dense(), prior, peak, sites)
+        prior_scale, noise_sd = np.exp(peak)
+        spread = sites.precision**-0.5
         spectrum = decompose(problem.scaled(spread))
-        right, rank = spectrum.right, len(spectrum.values)
+        right = spectrum.right
+        rank = len(spectrum.values)
         if rank < problem.p:
             right = np.hstack([right, np.linalg.qr(right, mode="complete")[0][:, rank:]])
-        basis, vectors = right * spread[:, None], np.zeros((3, problem.p))
-        vectors[:2, :rank] = spectrum.values * prior_sd / noise_sd, spectrum.projections / noise_sd
-        vectors[2] = sites.shift @ basis
+        basis = right * spread[:, None]
+        vectors = np.zeros((3, problem.p))
+        vectors[_SINGULAR, :rank] = spectrum.values * prior_scale / noise_sd
+        vectors[_PROJECTION, :rank] = spectrum.projections / noise_sd
+        vectors[_SHIFT] = sites.shift @ basis
         counts = fit.effective_parameters, max(problem.dof - fit.effective_parameters, 0)
-        sds = [
+        scales = [
             ((2 * count + belief.power**2 * belief.shape) ** -0.5 if belief.free else 0, centre, *belief)
             for belief, count, centre in zip(beliefs, counts, peak, strict=True)
         ]
         totals = np.array([problem.dof, spectrum.residual / noise_sd**2])
-        return cls(prior.kernel, vectors, np.ascontiguousarray(basis), np.array(sds), totals)
+        return cls(prior.kernel, vectors, np.ascontiguousarray(basis), np.array(scales), totals)
 
     @property
     def size(self) -> int:
-        return len(self.basis) + int(np.count_nonzero(self.sds[:, 0]))
+        return len(self.basis) + int(np.count_nonzero(self.scales[:, _WIDTH]))
 
     def restore(self, z: Array) -> tuple[Array, Array]:
-        """The coefficients and the log sds, for rows of the sampler's variables."""
-        scale = math.exp(self.sds[0, 1])
-        to_coef, p = self.basis.T * scale, len(self.basis)
+        """The coefficients and the log scales, for rows of the sampler's variables."""
+        scale = math.exp(self.scales[_PRIOR, _PEAK])
+        to_coef = self.basis.T * scale
+        p = len(self.basis)
         coef, offsets = np.empty((len(z), p)), np.empty((len(z), 2))
         for rows in slices(len(z), max(_FLOPS_PER_CALL // (p * p + 50), 64)):
             rotated = np.empty_like(coef[rows])
-            _restore(z[rows], self.vectors, self.sds, rotated, offsets[rows])
+            _restore(z[rows], self.vectors, self.scales, rotated, offsets[rows])
             coef[rows] = rotated @ to_coef
-        return coef, offsets + self.sds[:, 1]
+        return coef, offsets + self.scales[:, _PEAK]
+
+
+def _sites_for_a_moving_scale(problem: Problem, prior: Prior, peak: Array, sites: Sites) -> Sites:
+    least: float | Array = _MIN_SITE_IF_SCALE_MOVES
+    if not prior.is_convex:
+        # A coefficient far out in a heavy tail does escape: it stays put when the scale moves.
+        mean = approximate(problem, prior, peak, sites, 2e-2).mean
+        least = 1 / (1 / _MIN_SITE_IF_SCALE_MOVES + mean**2)
+    return approximate(problem, prior, peak, sites, 2e-2, least).sites
 
 
 @jit
-def _offsets(z: Array, sds: Array) -> tuple[float, float]:
-    """Of the two log sds from their peak. A fixed one has no width, so it ignores its entry."""
-    return sds[0, 0] * z[-1 - (sds[1, 0] > 0.0)] if sds[0, 0] else 0.0, sds[1, 0] * z[-1]
+def _offsets(z: Array, scales: Array) -> tuple[float, float]:
+    """Of the two log scales from their peak. A fixed one has no width, so it ignores its entry."""
+    for_prior = z[-2] if scales[_NOISE, _WIDTH] and scales[_PRIOR, _WIDTH] else z[-1]
+    return scales[_PRIOR, _WIDTH] * for_prior, scales[_NOISE, _WIDTH] * z[-1]
+
+
+class _Direction(NamedTuple):
+    """Along one basis vector, the approximate posterior is normal with mean fitted + shifted.
+
+    The data say `seen` ~ Normal(gain·coefficient, 1), and the coefficient is that mean + `drawn`.
+    """
+
+    fitted: float
+    shifted: float
+    drawn: float
+    gain: float
+    seen: float
+    variance: float
 
 
 @jit
-def _direction(
-    vectors: Array, i: int, z: float, per_prior_sd: float, per_noise_sd: float
-) -> tuple[float, ...]:
-    """Along one basis vector: the coefficient, and the terms that it is made of."""
-    gain, seen = vectors[0, i] * per_noise_sd, vectors[1, i] * per_noise_sd
-    variance = 1.0 / (gain**2 + per_prior_sd**2)
-    fitted, shifted, drawn = (
-        gain * seen * variance,
-        vectors[2, i] * per_prior_sd * variance,
-        z * math.sqrt(variance),
-    )
-    return fitted + shifted + drawn, fitted, shifted, drawn, gain, seen, variance
+def _direction(vectors: Array, i: int, z: float, per_prior_scale: float, per_noise_sd: float) -> _Direction:
+    gain = vectors[_SINGULAR, i] * per_noise_sd
+    seen = vectors[_PROJECTION, i] * per_noise_sd
+    variance = 1.0 / (gain**2 + per_prior_scale**2)
+    fitted = gain * seen * variance
+    shifted = vectors[_SHIFT, i] * per_prior_scale * variance
+    return _Direction(fitted, shifted, z * math.sqrt(variance), gain, seen, variance)
 
 
 @jit
-def _restore(z: Array, vectors: Array, sds: Array, rotated: Array, offsets: Array) -> None:
+def _coefficient(direction: _Direction) -> float:
+    return direction.fitted + direction.shifted + direction.drawn
+
+
+@jit
+def _restore(z: Array, vectors: Array, scales: Array, rotated: Array, offsets: Array) -> None:
     """Fills the last two. If it returned arrays, Numba would turn a Ctrl-C into a SystemError."""
     for k in range(len(z)):
-        offsets[k, 0], offsets[k, 1] = _offsets(z[k], sds)
-        per_prior_sd, per_noise_sd = math.exp(-offsets[k, 0]), math.exp(-offsets[k, 1])
+        offsets[k, 0], offsets[k, 1] = _offsets(z[k], scales)
+        per_prior_scale, per_noise_sd = math.exp(-offsets[k, 0]), math.exp(-offsets[k, 1])
         for i in range(vectors.shape[1]):
-            rotated[k, i] = _direction(vectors, i, z[k, i], per_prior_sd, per_noise_sd)[0]
+            rotated[k, i] = _coefficient(_direction(vectors, i, z[k, i], per_prior_scale, per_noise_sd))
 
 
 @jit
 def density_and_gradient(
-    z: Array, kernel: Kernel, vectors: Array, basis: Array, sds: Array, totals: Array
+    z: Array, kernel: Kernel, vectors: Array, basis: Array, scales: Array, totals: Array
 ) -> tuple[float, Array]:
-    """The exact log posterior of the sampler's variables, up to a constant."""
-    p, dof, residual = len(basis), totals[0], totals[1]
-    stretching = 0.0
-    prior, noise = _offsets(z, sds)
-    per_prior_sd, per_noise_sd = math.exp(-prior), math.exp(-noise)
-    gradient, rotated, penalty = np.zeros(len(z)), np.empty(p), 0.0
+    """The exact log posterior of the sampler's variables, up to a constant.
+
+    It is −RSS/(2σ²) − dof·log σ − Σ penalty(θ/scale) − p·log scale + log hyperpriors + ½·Σ log variance.
+    The last term is the Jacobian of the whitening.
+    """
+    p = len(basis)
+    dof = totals[_DOF]
+    residual = totals[_RESIDUAL]
+    prior, noise = _offsets(z, scales)
+    per_prior_scale, per_noise_sd = math.exp(-prior), math.exp(-noise)
+    rotated = np.empty(p)
     for i in range(p):
-        rotated[i] = _direction(vectors, i, z[i], per_prior_sd, per_noise_sd)[0]
+        rotated[i] = _coefficient(_direction(vectors, i, z[i], per_prior_scale, per_noise_sd))
     # First the gradient in the rotated coefficients, in one pass over the basis.
+    gradient = np.zeros(len(z))
+    penalty = stretching = 0.0
     for j in range(p):
-        value = dot(basis[j], rotated) * per_prior_sd
+        value = dot(basis[j], rotated) * per_prior_scale
         slope = kernel.slope(value)
         penalty += kernel.penalty(value)
         stretching += slope * value
-        add_scaled(gradient[:p], -slope * per_prior_sd, basis[j])
-    rss, log_jacobian, volume = residual * math.expm1(-2.0 * noise), 0.0, 1.0
+        add_scaled(gradient[:p], -slope * per_prior_scale, basis[j])
+    # Then the chain rule, to z and to the two log scales.
+    rss = residual * math.expm1(-2.0 * noise)
+    log_jacobian, volume = 0.0, 1.0
     by_prior, by_noise = stretching - p, residual - dof
     for i in range(p):
-        _, fitted, shifted, drawn, gain, seen, variance = _direction(
-            vectors, i, z[i], per_prior_sd, per_noise_sd
+        fitted, shifted, drawn, gain, seen, variance = _direction(
+            vectors, i, z[i], per_prior_scale, per_noise_sd
         )
-        from_prior, from_data = per_prior_sd**2 * variance, gain**2 * variance
+        from_prior, from_data = per_prior_scale**2 * variance, gain**2 * variance
         # Written so, the misfit has no cancellation, however small the noise.
         misfit = seen * from_prior - gain * (shifted + drawn)
-        pull = gradient[i] + gain * misfit
-        rss, gradient[i], volume = rss + misfit**2, pull * math.sqrt(variance), volume * variance
-        by_prior += from_prior + pull * (from_prior * (2.0 * (fitted + shifted) + drawn) - shifted)
-        by_noise += from_data + pull * (from_data * (2.0 * shifted + drawn) - 2.0 * from_prior * fitted)
+        by_coefficient = gradient[i] + gain * misfit
+        gradient[i] = by_coefficient * math.sqrt(variance)
+        rss += misfit**2
+        volume *= variance
+        by_prior += from_prior + by_coefficient * (from_prior * (2.0 * (fitted + shifted) + drawn) - shifted)
+        by_noise += from_data + by_coefficient * (
+            from_data * (2.0 * shifted + drawn) - 2.0 * from_prior * fitted
+        )
         if not 1e-100 < volume < 1e100:
             log_jacobian, volume = log_jacobian + 0.5 * math.log(volume), 1.0
     density = log_jacobian + 0.5 * math.log(volume) - 0.5 * rss - penalty - p * prior - dof * noise
     place = p
     for k, (offset, slope) in enumerate(((prior, by_prior), (noise, by_noise + rss))):
-        if sds[k, 0]:
-            belief = Belief(sds[k, 2], True, sds[k, 4], sds[k, 5], sds[k, 6], sds[k, 7])
-            density += log_density(belief, sds[k, 1] + offset)
-            gradient[place] = sds[k, 0] * (slope + derivatives(belief, sds[k, 1] + offset)[0])
+        row = scales[k]
+        if row[_WIDTH]:
+            belief = Belief(row[_LOCATION], True, row[_POWER], row[_SHAPE], row[_GAMMA], row[_CAUCHY])
+            density += log_density(belief, row[_PEAK] + offset)
+            gradient[place] = row[_WIDTH] * (slope + derivatives(belief, row[_PEAK] + offset)[0])
             place += 1
     return density, gradient
