@@ -71,7 +71,7 @@ def _marginals(
     """Means, `determined`, RSS/σ² at the mean, and the log determinant of precision over site precision."""
     spread, centre = sites.precision**-0.5, sites.shift / sites.precision
     units = spread * math.exp(-ratio)
-    design = problem.design * units
+    design = problem.matrix * units
     target = problem.target / noise_sd - design @ (centre / spread)
     if problem.wide:
         products = design @ design.T

@@ -135,7 +135,7 @@ def _smallest_lam_note(problem: Problem, coef: Array) -> str:
 
 @serial_blas
 def by_validation(
-    source: Source | str,
+    source: Source,
     standard_form: Callable[[Summary], tuple[Problem, Coordinates]],
     prior: Prior,
     beta: Precision,
@@ -146,7 +146,6 @@ def by_validation(
     alpha = prior.alpha
     leave_out_one = prior.is_gaussian and folds is None
     rows = rows_of(source, "Cross-validation", verify=leave_out_one)
-    assert isinstance(source, Source)
     problem, coordinates = standard_form(source.summary)
     if problem.p == 0:
         raise ValueError("every coefficient has a flat prior, so cross-validation has no λ to choose")

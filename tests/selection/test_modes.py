@@ -127,12 +127,16 @@ def test_cross_validation_crosses_the_plateau_before_a_small_difference(q):
 
 
 def test_advice_leaves_out_what_is_already_done():
-    diverged = Diagnostics(1000, 1000, 1.0, 3, "alpha", "alpha")
-    advice = diverged.advice(True, False, standardized=False, unknown=["beta"])
+    diverged = Diagnostics(
+        ess=1000, ess_tail=1000, r_hat=1.0, divergences=3, worst_ess="alpha", worst_r_hat="alpha"
+    )
+    advice = diverged.advice(
+        automatic_length=True, could_use_gibbs=False, standardized=False, unknown=["beta"]
+    )
     assert "standardize" in advice
     assert "for beta" in advice
     assert "alpha" not in advice
-    advice = diverged.advice(True, False, standardized=True, unknown=[])
+    advice = diverged.advice(automatic_length=True, could_use_gibbs=False, standardized=True, unknown=[])
     assert "standardize" not in advice
     assert "beta" not in advice
 
