@@ -178,7 +178,8 @@ class Prior(ABC):
 
     def solve(self, problem: Problem, lams: Array, beta: float) -> Solutions:
         """The MAP of the standard form at α = λβ, for each of the descending `lams`."""
-        scales = np.exp(self.strength.log_scale(lams * beta))
+        # With α = 0 every coefficient is flat, and none is left in the standard form.
+        scales = np.exp(self.strength.log_scale(lams * beta)) if problem.p else np.ones(len(lams))
         return reweighted.solve(problem, self.kernel, scales, beta)
 
     def default_lams(self, problem: Problem) -> Array:
