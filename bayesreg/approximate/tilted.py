@@ -12,6 +12,7 @@ import numpy as np
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 from bayesreg.priors.kernel import Kernel
+from bayesreg.solvers.prox import power
 
 _nodes, _weights = np.polynomial.legendre.leggauss(28)
 _NODES, _WEIGHTS = (_nodes + 1) / 2, _weights / 2
@@ -71,7 +72,7 @@ def _integrate(integrand: _Integrand, kernel: Kernel, near: float, far: float, s
         # z = length·t^crowding puts more nodes near zero, which smooths a cusp there.
         crowding = max(2.0, integrand.heaviness) if start == 0.0 else 1.0
         for i in range(len(_NODES)):
-            stretch = 1.0 if crowding == 1.0 else _NODES[i] ** (crowding - 1.0)
+            stretch = 1.0 if crowding == 1.0 else power(_NODES[i], crowding - 1.0)
             z = start + length * _NODES[i] * stretch
             width = abs(length) * _WEIGHTS[i] * crowding * stretch
             mass = width * math.exp(_log_height(integrand.cavity, kernel, z) - integrand.top)
