@@ -53,7 +53,7 @@ def choose_method(problem: Problem, prior: Prior, beliefs: Beliefs) -> str:
         return "pymc"
     if not prior.is_convex or problem.wide or problem.p > _NUTS_MAX_P:
         return "gibbs"
-    collinear = problem.gram is None and stable_cholesky(problem.design.T @ problem.design) is None
+    collinear = problem.gram is None and stable_cholesky(problem.matrix.T @ problem.matrix) is None
     return (
         "gibbs"
         if collinear or has_several_peaks(posterior_modes(problem.for_inference, prior, beliefs))
