@@ -9,6 +9,7 @@ from bayesreg.interop.equivalents import Equivalents, from_equivalent
 from bayesreg.model import Model
 from bayesreg.priors.base import Prior
 from bayesreg.priors.lq import Gaussian, Laplace, Lq
+from bayesreg.priors.student import StudentT
 from bayesreg.problem.beliefs import Gamma
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.convergence import Diagnostics
@@ -45,6 +46,7 @@ __all__ = [
     "Prior",
     "Search",
     "SizeError",
+    "StudentT",
     "Trajectory",
     "from_equivalent",
     "load",
