@@ -8,6 +8,7 @@ from bayesreg._util.limits import SizeError
 from bayesreg.interop.equivalents import Equivalents, from_equivalent
 from bayesreg.model import Model
 from bayesreg.priors.base import Prior
+from bayesreg.priors.horseshoe import Horseshoe
 from bayesreg.priors.lq import Gaussian, Laplace, Lq
 from bayesreg.priors.student import StudentT
 from bayesreg.problem.beliefs import Gamma
@@ -37,6 +38,7 @@ __all__ = [
     "Exact",
     "Gamma",
     "Gaussian",
+    "Horseshoe",
     "Laplace",
     "Loo",
     "Lq",

@@ -18,6 +18,7 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
+from bayesreg.linalg.vectors import copy_upper
 
 _LOWER, _UPPER, _TRANSPOSE, _AS_IS = (np.uint8(ord(letter)) for letter in "LUTN")
 _TILE = 16
@@ -65,6 +66,8 @@ def routine(library: str, name: str) -> Callable[[tuple[object, ...]], int]:
 
 
 _dpotrf = routine("lapack", "dpotrf")
+_dpotri = routine("lapack", "dpotri")
+_dgemm = routine("blas", "dgemm")
 _dsyrk = routine("blas", "dsyrk")
 _dtrsv = routine("blas", "dtrsv")
 
@@ -96,6 +99,46 @@ def cholesky_solve(upper: Array, x: Array) -> None:
     if len(x):
         _dtrsv((_LOWER, _AS_IS, _AS_IS, len(x), upper, stride, x, 1))
         _dtrsv((_LOWER, _TRANSPOSE, _AS_IS, len(x), upper, stride, x, 1))
+
+
+@jit
+def cholesky_inverse(upper: Array, out: Array) -> None:
+    """out ← (UᵀU)⁻¹"""
+    size = len(upper)
+    if upper.shape != (size, size) or out.shape != (size, size):
+        raise ValueError("the factor and its inverse must be squares of one size")
+    copy_upper(upper, out)
+    if size:
+        _dpotri((_LOWER, size, out, size, 0))
+    mirror(out, True)
+
+
+@jit
+def multiply(left: Array, transposed: bool, right: Array, weight: float, keep: float, out: Array) -> None:
+    """out ← keep·out + weight·L·right, where L is `left` or, if `transposed`, its transpose."""
+    rows, inner = left.shape[::-1] if transposed else left.shape
+    columns = right.shape[1]
+    if len(right) != inner or out.shape != (rows, columns):
+        raise ValueError("the shapes of the product do not match")
+    if out.size and inner:
+        form = _TRANSPOSE if transposed else _AS_IS
+        _dgemm(
+            (
+                _AS_IS,
+                form,
+                columns,
+                rows,
+                inner,
+                weight,
+                right,
+                columns,
+                left,
+                left.shape[1],
+                keep,
+                out,
+                columns,
+            )
+        )
 
 
 @jit

@@ -71,6 +71,9 @@ class Block(Evidence, Protocol):
     Each chain has its own. It holds two factors, in slots 0 and 1: the current one and a proposed one.
     """
 
+    @property
+    def uppers(self) -> Array: ...
+
     def set_variances(self, variances: Array) -> None:
         """The part of the work that depends on τ alone."""
 

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 from bayesreg.priors.kernel import Kernel
+from bayesreg.samplers.gibbs.collapsed import Collapsed, move_variances
 from bayesreg.samplers.gibbs.scales import collapsed_steps, draw_noise, draw_prior_scale, tuning_gain
 from bayesreg.samplers.gibbs.state import NOISE, PRIOR, Block, Plan, State
 
@@ -34,6 +35,7 @@ def advance(
     rng: Generator,
     kernel: Kernel,
     block: Block,
+    collapsed: Collapsed | None,
     plan: Plan,
     state: State,
     done: int,
@@ -44,7 +46,7 @@ def advance(
 
     1. s | u        ∝ p(s)·∏ p(u_j | s)
     2. σ | u        ∝ p(σ)·σ^(−dof)·exp(−‖b − Au‖²/(2σ²))
-    3. τ_j | u_j, s ∝ p(τ_j)·Normal(u_j | 0, s²τ_j)
+    3. τ_j | u_j, s ∝ p(τ_j)·Normal(u_j | 0, s²τ_j), and then, if `collapsed`, τ | s, σ by jumps and swaps
     4. s, σ | τ     ∝ p(s)·p(σ)·Normal(b | 0, σ²I + s²·A·T·Aᵀ), if the plan has such moves
     5. u | τ, s, σ  ~ Normal(P⁻¹Aᵀb, σ²P⁻¹), where P = AᵀA + (σ²/s²)·T⁻¹
     """
@@ -58,13 +60,18 @@ def advance(
                 draw_noise(rng, plan, state, block.rss(state.coef))
             draw_variances(rng, kernel, state)
         block.set_variances(state.variances)
+        if collapsed is not None:
+            block.factorise(np.int64(0), log_scales[NOISE] - log_scales[PRIOR])
+            scale, noise_sd = math.exp(log_scales[PRIOR]), math.exp(log_scales[NOISE])
+            move_variances(rng, kernel, collapsed, state.variances, block.uppers[0], scale, noise_sd)
+            block.set_variances(state.variances)
         # Step 4 doubles the cost of a tall sweep and rules out over-relaxing, so they take turns.
-        if len(plan.moves) and (sweep % 2 == 0 or not plan.rows_pin_noise):
+        if len(plan.moves) and (sweep % 2 == 0 or not plan.rows_pin_noise or collapsed is not None):
             slot = collapsed_steps(rng, block, plan, state, tuning_gain(plan, sweep))
             keep = 0.0
         else:
             slot = np.int64(0)
             block.factorise(slot, log_scales[NOISE] - log_scales[PRIOR])
-            keep = _OVERRELAXATION if sweep > 0 else 0.0
+            keep = _OVERRELAXATION if sweep > 0 and collapsed is None else 0.0
         block.draw(rng, slot, math.exp(log_scales[PRIOR]), math.exp(log_scales[NOISE]), keep, state.coef)
         record(state, coef_out[row], scales_out[row])
