@@ -77,9 +77,10 @@ def _survey(problem: Problem, prior: Prior, beliefs: Beliefs) -> _Survey:
     known = _surveys.setdefault(problem, {})
     if (prior, beliefs) in known:
         return known[prior, beliefs]
-    closed_form = (
-        as_gaussian(problem, prior) or not prior.has_mode or not (beliefs.prior.free or beliefs.noise.free)
-    )
+    if not (prior.has_mode and prior.has_density):
+        # Expectation propagation does not apply. These coefficients jump one by one, and need only a start.
+        return _Survey(None, [Mode(gaussian_peaks(problem, beliefs)[0])])
+    closed_form = as_gaussian(problem, prior) or not (beliefs.prior.free or beliefs.noise.free)
     peaks = gaussian_peaks(problem, beliefs, however_low=not closed_form)
     # Data of one scale need no scan: their one Gaussian peak is near enough to climb from.
     if closed_form or (len(peaks) == 1 and not in_mixed_units(problem)):

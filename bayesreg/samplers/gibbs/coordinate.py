@@ -218,7 +218,7 @@ def advance_coordinates(
 
 @jit
 def sweeps_to_forget(data: Quadratic, lam: float, keep: float, error: Array, share: float, most: int) -> int:
-    """How many sweeps under a Gaussian prior, without their noise, shrink `error` to `share` of its length."""
+    """How many noiseless sweeps under a Gaussian prior shrink `error` to `share` of its length."""
     offsets, before = np.zeros(data.upper.shape[1]), np.zeros(data.upper.shape[1])
     for j in range(len(error)):
         offsets[j] = error[j]

@@ -103,7 +103,7 @@ class Diagonal:
 
 
 class Blocks:
-    """All the coefficients at once. Under a prior that is not log-concave, the variances also jump and swap."""
+    """All the coefficients at once. Unless the prior is log-concave, the variances also jump and swap."""
 
     def __init__(self, task: Task) -> None:
         problem, prior = task.problem, task.prior
