@@ -60,6 +60,14 @@ class Factor:
         return float(self.target @ self.target) + self.residual
 
     @cached_property
+    def normal_matrix(self) -> Array:
+        """designᵀ·design, however ill conditioned."""
+        if self.gram is not None:
+            return self.gram
+        design = np.asarray(self.design)
+        return design.T @ design
+
+    @cached_property
     def row_products(self) -> Array:
         """design·designᵀ, which stands in for the Gram matrix on wide data."""
         design = self.design
@@ -104,7 +112,7 @@ class Factor:
         p = self.design.shape[1]
         design = self.matrix
         gram = np.empty((p + 1, p + 1))
-        gram[:p, :p] = design.T @ design if self.gram is None else self.gram
+        gram[:p, :p] = self.normal_matrix
         gram[p, :p] = gram[:p, p] = self.target @ design
         gram[p, p] = self.total
         return gram

@@ -55,10 +55,11 @@ def test_every_route_matches_quadrature(family, route, twins):
 @pytest.mark.parametrize("family", [br.Laplace(), br.Horseshoe()], ids=repr)
 def test_every_route_keeps_its_digits_near_a_perfect_fit(family, route):
     X, y = regression(40, 4, noise=1e-11)
+    y += X[:, 1]
     coef = np.linalg.lstsq(np.column_stack([np.ones(40), X]), y)[0]
     rss = np.sum((y - coef[0] - X @ coef[1:]) ** 2)
     posterior = br.Model(X, y, family, br.Gamma(1, 1e-30)).sample(5000, method="gibbs", seed=0)
-    # At this precision the prior is flat, but for the horseshoe's slight pull on the two zeros.
+    # At this precision the prior is flat, but for the horseshoe's slight pull on the one zero.
     assert np.mean(posterior.beta) == pytest.approx(37 / rss, rel=0.03)
     np.testing.assert_allclose(posterior.coef.mean((0, 1)), coef[1:], atol=1e-12)
 

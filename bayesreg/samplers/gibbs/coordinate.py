@@ -44,14 +44,12 @@ class Quadratic(NamedTuple):
 
     @classmethod
     def about(cls, problem: Problem, centre: Array) -> "Quadratic":
-        assert problem.gram is not None
+        gram = np.ascontiguousarray(problem.normal_matrix)
         upper = np.zeros((problem.p, -(-problem.p // _LANES) * _LANES))
-        upper[:, : problem.p] = np.triu(problem.gram, 1)
+        upper[:, : problem.p] = np.triu(gram, 1)
         errors = problem.target - problem.design @ centre
         rss = float(errors @ errors + problem.residual)
-        return cls(
-            np.ascontiguousarray(problem.gram), upper, problem.squares, centre, errors @ problem.design, rss
-        )
+        return cls(gram, upper, problem.squares, centre, errors @ problem.design, rss)
 
 
 class Pace(NamedTuple):

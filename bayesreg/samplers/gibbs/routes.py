@@ -108,7 +108,12 @@ class Blocks:
     def __init__(self, task: Task) -> None:
         problem, prior = task.problem, task.prior
         self._task = task
-        self._columns = None if prior.is_convex else np.ascontiguousarray(problem.dense().matrix.T)
+        # Near a perfect fit only the tall block keeps its digits, and the data leave the variances no choice.
+        noise_variance = math.exp(2 * task.modes[0].peak.noise)
+        nearly_perfect = not problem.wide and noise_variance * problem.dof < 1e-9 * problem.total
+        self._columns = (
+            None if prior.is_convex or nearly_perfect else np.ascontiguousarray(problem.dense().matrix.T)
+        )
         self._by_rows = problem.wide or self._columns is not None
         self._targets = Targets.of(task.modes, prior) if len(task.modes) > 1 else None
         self.most_at_once = math.inf if self._targets is None else _SWEEPS_PER_LEAP
@@ -198,9 +203,9 @@ def _by_coordinates(task: Task, budget: float) -> Coordinates | None:
     """If, under the nearest Gaussian prior, it forgets a draw for fewer flops than `budget`."""
     problem, lam = task.problem, task.lam
     most = int(budget / _sweep_flops(task)) + 1
-    if problem.gram is None or len(task.modes) > 1 or most < 2:
+    if problem.wide or len(task.modes) > 1 or most < 2:
         return None
-    if (upper := stable_cholesky(problem.gram, lam)) is None:
+    if (upper := stable_cholesky(problem.normal_matrix, lam)) is None:
         return None
     centre, error = problem.target @ problem.design, np.random.default_rng(0).standard_normal(problem.p)
     cholesky_solve(upper, centre)
