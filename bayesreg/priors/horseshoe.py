@@ -7,7 +7,7 @@ nothing, and tails like a Cauchy's, which leave real effects almost alone.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.random import Generator
@@ -17,25 +17,30 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 from bayesreg._util.methods import compiled_methods
 from bayesreg.priors.base import Prior
-from bayesreg.problem.beliefs import Precision
+from bayesreg.problem.beliefs import Beliefs, Precision
+from bayesreg.problem.standard_form import Problem
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
+_NO_PENALTY = (
+    "the horseshoe's density is infinite at its mean, so it has no penalty to minimise: use sample()"
+)
+
 
 @jit
-def _scaled_exp1(x: float) -> float:
-    """eˣ·E₁(x): by its series up to 2, and beyond that by its continued fraction."""
-    if x <= 2.0:
-        term = total = x
-        for k in range(2, 26):
-            term *= -x / k
-            total += term / k
-        return math.exp(x) * (total - np.euler_gamma - math.log(x))
-    fraction = 0.0
-    for k in range(5 + int(100 / x), 0, -1):
-        fraction = k * k / (x + 2 * k + 1 - fraction)
-    return 1 / (x + 1 - fraction)
+def _excess(x: float) -> float:
+    """1/(eˣ·E₁(x)) − x, which runs from 0 to 1: by a continued fraction beyond 2, and else by a series."""
+    if x > 2.0:
+        fraction = 0.0
+        for k in range(5 + int(100 / x), 0, -1):
+            fraction = k * k / (x + 2 * k + 1 - fraction)
+        return 1 - fraction
+    term = total = x
+    for k in range(2, 26):
+        term *= -x / k
+        total += term / k
+    return math.exp(-x) / (total - np.euler_gamma - math.log(x)) - x
 
 
 @compiled_methods
@@ -45,10 +50,24 @@ class HorseshoeKernel(NamedTuple):
     least: float = 1e-200
 
     def penalty(self, z: float) -> float:
-        return -math.log(_scaled_exp1(z * z / 2)) if z else -math.inf
+        mu = z * z / 2
+        return math.log(mu + _excess(mu)) if mu else -math.inf
 
     def slope(self, z: float) -> float:
-        return 2 / (z * _scaled_exp1(z * z / 2)) - z if z else 0.0
+        return 2 * _excess(z * z / 2) / z if z else 0.0
+
+    def prox(self, value: float, step: float) -> float:
+        raise ValueError(_NO_PENALTY)
+
+    def outer_minimum(self, value: float, step: float) -> float:
+        raise ValueError(_NO_PENALTY)
+
+    def local_penalty(self, x: float) -> float:
+        # The log of a half-Cauchy has density ∝ 1/cosh x.
+        return abs(x) + math.log1p(math.exp(-2 * abs(x)))
+
+    def local_slope(self, x: float) -> float:
+        return math.tanh(x)
 
     def update(self, rng: Generator, z: float) -> float:
         # η = 1/τ has density ∝ exp(−μη)/(1 + η). That lies under 1/(1 + η) up to η = 1/μ, and under
@@ -90,7 +109,7 @@ class Horseshoe(Prior):
         super().__init__(alpha, mean, factors, standardized)
 
     @property
-    def kernel(self) -> HorseshoeKernel:  # type: ignore[override]
+    def kernel(self) -> HorseshoeKernel:
         return HorseshoeKernel()
 
     @property
@@ -109,8 +128,33 @@ class Horseshoe(Prior):
     def heaviness(self) -> float:
         return 3.0
 
+    def beliefs(self, problem: Problem, beta: Precision) -> Beliefs:
+        beliefs = super().beliefs(problem, beta)
+        if self.alpha is not None or not problem.p:
+            return beliefs
+        # Terms with Cauchy tails add up by their scales, not their variances, so each needs √p less to
+        # explain y.
+        location = beliefs.prior.location - math.log(problem.p) / 2
+        return beliefs._replace(prior=beliefs.prior._replace(location=location))
+
     def standard_draws(self, rng: Generator, shape: tuple[int, ...]) -> Array:
         return rng.standard_cauchy(shape) * rng.standard_normal(shape)
 
     def pymc_penalty(self, z: TensorVariable) -> TensorVariable:
-        raise ValueError("PyTensor has no exponential integral: give the horseshoe its local scales")
+        # PyTensor has no E₁. But e^μ·E₁(μ) = ∫ e^(−t)/(μ + t) dt, and the trapezoid rule in log t gives
+        # that to ten digits for any |z| above 1e-8.
+        step = 0.35
+        t = np.exp(np.arange(-60, 4, step))
+        return -(step * t * np.exp(-t) / (z[..., None] ** 2 / 2 + t)).sum(axis=-1).log()
+
+    def penalty(self, theta: ArrayLike) -> NoReturn:
+        """There is none, since −log density has no least value. See :meth:`logpdf`."""
+        raise ValueError(_NO_PENALTY)
+
+    def slope(self, theta: ArrayLike) -> NoReturn:
+        """There is none, as there is no :meth:`penalty`."""
+        raise ValueError(_NO_PENALTY)
+
+    def prox(self, value: ArrayLike, step: ArrayLike) -> NoReturn:
+        """There is none, as there is no :meth:`penalty`."""
+        raise ValueError(_NO_PENALTY)
