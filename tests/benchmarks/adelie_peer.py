@@ -8,7 +8,7 @@ import sys
 
 import adelie
 import numpy as np
-from accuracy import GAP, lasso_gap
+from duality import GAP, lasso_gap
 from timing import seconds
 
 data = np.load(sys.argv[1])

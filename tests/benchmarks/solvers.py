@@ -10,7 +10,7 @@ import celer
 import fastridge
 import numpy as np
 import skglm
-from accuracy import GAP, lasso_gap
+from duality import GAP, lasso_gap
 from sklearn import linear_model as sk
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits

@@ -10,12 +10,18 @@ def standardised(X, y):
     return (X - X.mean(0)) / X.std(0), (y - y.mean()) / y.std()
 
 
-def autoregressive(n, p, rho, k, seed=0):
-    """Correlation rho^|i-j|, k standard normal coefficients, and noise of half the signal's sd."""
-    rng = np.random.default_rng(seed)
+def correlated_columns(n, p, rho, rng):
+    """Standard normal, with correlation rho^|i-j|."""
     X = rng.standard_normal((n, p))
     for j in range(1, p):
         X[:, j] = rho * X[:, j - 1] + (1 - rho**2) ** 0.5 * X[:, j]
+    return X
+
+
+def autoregressive(n, p, rho, k, seed=0):
+    """Correlated columns, k standard normal coefficients, and noise of half the signal's sd."""
+    rng = np.random.default_rng(seed)
+    X = correlated_columns(n, p, rho, rng)
     signal = X[:, rng.choice(p, k, replace=False)] @ rng.standard_normal(k)
     return standardised(X, signal + signal.std() / 2 * rng.standard_normal(n))
 
