@@ -16,7 +16,7 @@ from workloads import correlated_columns
 
 import bayesreg as br
 
-DRAWS, CHAINS, REPEATS = 300, 2, 3
+DRAWS, CHAINS, REPEATS = 300, 2, 5
 TEST_ROWS = 1000
 
 

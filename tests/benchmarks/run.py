@@ -1,6 +1,8 @@
-"""Run bayesreg and its peers side by side, and print the tables of docs/performance.md.
+"""Run bayesreg and its peers side by side, and print the tables of docs/performance.md and choosing.md.
 
 python tests/benchmarks/run.py [part ...] [--workloads name ...]
+
+The peers in R need BOOM_RSCRIPT and BGLR_RSCRIPT, each an Rscript that has BoomSpikeSlab or BGLR.
 """
 
 import argparse
@@ -13,7 +15,7 @@ from threadpoolctl import threadpool_info
 from timing import header, row, times
 from workloads import MAIN, WORKLOADS
 
-PARTS = ("defaults", "solvers", "samplers", "waiting", "scale", "figures")
+PARTS = ("defaults", "solvers", "samplers", "sparse", "accuracy", "waiting", "scale", "figures")
 PACKAGES = ("numpy", "scipy", "numba", "pymc", "nutpie", "scikit-learn", "celer", "skglm", "fastridge")
 
 
@@ -36,6 +38,9 @@ def main():
     parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
     parser.add_argument(
         "--jobs", nargs="+", default=[""], help="only the jobs whose titles contain these words"
+    )
+    parser.add_argument(
+        "--cap", type=float, default=60, help="seconds for each peer's run in the sparse part"
     )
     options = parser.parse_args()
     parts = options.parts or PARTS
@@ -62,7 +67,12 @@ def main():
             samplers.defaults(workloads)
         for case in filter(wanted, ("given", "unknown") if "samplers" in parts else ()):
             ratios |= samplers.run(workloads, fixed=case == "given")
-    for part in ("waiting", "scale", "figures"):
+    if "sparse" in parts:
+        import sparse_priors
+
+        for title in filter(wanted, sparse_priors.JOBS):
+            ratios |= sparse_priors.JOBS[title](workloads, options.cap)
+    for part in ("accuracy", "waiting", "scale", "figures"):
         if part in parts:
             __import__(part).main()
     if ratios:

@@ -73,7 +73,9 @@ def own_rate(X, y, fitted, method):
     prior, beta = (fitted.prior, fitted.beta) if fitted else (br.Laplace(), None)
 
     def sample(seed=0):
-        return br.Model(X, y, prior, beta).sample(DRAWS, CHAINS, method=method, seed=seed, progress=False)
+        return br.Model(X, y, prior, beta, standardize=False).sample(
+            DRAWS, CHAINS, method=method, seed=seed, progress=False
+        )
 
     runs = [sample(seed) for seed in range(3 if X.shape[1] <= 100 else 1)]
     return np.median([least_ess([run.coef, run.alpha, run.beta]) for run in runs], axis=0) / seconds(sample)
@@ -111,11 +113,11 @@ def run(workloads, fixed):
     return {f"Posterior by PyMC, {case}": ratios["pymc"], f"Posterior by Gibbs, {case}": ratios["gibbs"]}
 
 
-def defaults(workloads):
+def default_runs(title, workloads, priors):
     """`compare()` with nothing given, with any compiling of the PyMC model counted."""
-    header("compare() with defaults", "Workload", "Prior", "Sampler", "Draws", "Least ESS", "R-hat", "Time")
+    header(title, "Workload", "Prior", "Sampler", "Draws", "Least ESS", "R-hat", "Time")
     for name, (X, y) in workloads.items():
-        for prior in (br.Gaussian(), br.Laplace()):
+        for prior in priors:
             start = time.perf_counter()
             posterior = br.Model(X, y, prior).compare(seed=0, progress=False).posterior
             took, figures = time.perf_counter() - start, posterior.diagnostics
@@ -126,3 +128,7 @@ def defaults(workloads):
                 f"{figures.r_hat:.4f}",
             )
             row(name, type(prior).__name__, *shown, duration(took))
+
+
+def defaults(workloads):
+    default_runs("compare() with defaults", workloads, (br.Gaussian(), br.Laplace()))
