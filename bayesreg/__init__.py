@@ -10,6 +10,7 @@ from bayesreg.model import Model
 from bayesreg.priors.base import Prior
 from bayesreg.priors.horseshoe import Horseshoe
 from bayesreg.priors.lq import Gaussian, Laplace, Lq
+from bayesreg.priors.spike_slab import SpikeSlab
 from bayesreg.priors.student import StudentT
 from bayesreg.problem.beliefs import Gamma
 from bayesreg.results.comparison import Comparison
@@ -48,6 +49,7 @@ __all__ = [
     "Prior",
     "Search",
     "SizeError",
+    "SpikeSlab",
     "StudentT",
     "Trajectory",
     "from_equivalent",

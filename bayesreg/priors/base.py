@@ -17,6 +17,7 @@ from bayesreg._util.arrays import Array, Seed, frozen
 from bayesreg._util.errors import positive
 from bayesreg.priors.kernel import Kernel, penalties, proxes, slopes
 from bayesreg.problem.beliefs import Beliefs, Precision, Strength, beliefs_about, checked_precision
+from bayesreg.problem.inclusion import Inclusion
 from bayesreg.problem.standard_form import Placement, Problem
 from bayesreg.solvers import lq, reweighted
 from bayesreg.solvers.solutions import Solutions
@@ -140,6 +141,20 @@ class Prior(ABC):
         return True
 
     @property
+    def spike(self) -> float:
+        """The probability of lying exactly at the mean."""
+        return 0.0
+
+    @property
+    def slab(self) -> Prior:
+        """The part that has a density."""
+        return self
+
+    def inclusion_among(self, p: int) -> Inclusion | None:
+        """For a prior with a spike: what it believes about which of `p` coefficients are in the slab."""
+        return None
+
+    @property
     def has_mode(self) -> bool:
         return True
 
@@ -199,6 +214,10 @@ class Prior(ABC):
         self, name: str, mean: Array, scale: TensorVariable, dims: str
     ) -> TensorVariable | None:
         """The coefficients as one of PyMC's own distributions, if it has this family."""
+        return None
+
+    def pymc_inclusion(self, p: int) -> TensorVariable | float | None:
+        """For a prior with a spike at its mean: the chance that each of `p` coefficients is in the slab."""
         return None
 
     @property

@@ -49,6 +49,8 @@ def fastest_method(prior: Prior) -> str:
 
 def choose_method(problem: Problem, prior: Prior, beliefs: Beliefs) -> str:
     """PyMC, unless NUTS would be slow or unreliable and Gibbs applies."""
+    if not prior.has_density:
+        return "gibbs"
     if problem.p == 0 or not prior.is_scale_mixture:
         return "pymc"
     if not prior.is_convex or problem.wide or problem.p > _NUTS_MAX_P:
@@ -64,6 +66,11 @@ def choose_method(problem: Problem, prior: Prior, beliefs: Beliefs) -> str:
 def make_sampler(
     method: str, problem: Problem, prior: Prior, beliefs: Beliefs, chains: int, rng: np.random.Generator
 ) -> Sampler:
+    inclusion = prior.inclusion_among(problem.p)
+    if method == "gibbs" and inclusion is not None:
+        from bayesreg.samplers.subsets.chains import Subsets
+
+        return Subsets(problem, inclusion, beliefs, chains, rng)
     if method == "gibbs":
         from bayesreg.samplers.gibbs.chains import Gibbs
 
@@ -128,7 +135,10 @@ def run_sampler(
             break
         latest = sampler.run(length if sampler.extends else 2 * length, progress)
         run, length = _complete(latest, prior, coordinates, rng, run if sampler.extends else None), 2 * length
-    if missed_a_mode(posterior_modes(problem, prior, beliefs), latest.log_scales, can_leap=method == "gibbs"):
+    # The peaks are found by expectation propagation, which needs a density.
+    if prior.has_density and missed_a_mode(
+        posterior_modes(problem, prior, beliefs), latest.log_scales, can_leap=method == "gibbs"
+    ):
         # As a statistic of the draws, the verdict is saved and loaded with them.
         return run._replace(stats=run.stats | {MISSED_PEAK: np.ones(run.intercept.shape, dtype=bool)})
     return run
