@@ -108,7 +108,7 @@ METHODS = {
     "`Lq(0.5)`": partial(posterior, br.Lq(0.5)),
     "`StudentT(3)`": partial(posterior, br.StudentT(3)),
     "`Horseshoe()`": partial(posterior, br.Horseshoe()),
-    "`SpikeSlab()`": lambda data: posterior(br.SpikeSlab(), data),
+    "`SpikeSlab()`": partial(posterior, br.SpikeSlab()),
     "Lasso MAP by evidence": partial(lasso, "evidence"),
     'Lasso MAP, `by="cv"`': partial(lasso, "cv"),
     "`LassoCV`": lasso_cv,

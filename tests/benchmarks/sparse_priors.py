@@ -43,7 +43,7 @@ def sample(X, y, prior, draws):
 
 
 def own_rate(X, y, prior, lengths, cap):
-    """Of the last run in `lengths`, or of the first that takes over a quarter of `cap`, as in slab_peers.R."""
+    """As in slab_peers.R: of the first run that takes over a quarter of `cap`, or else of the last."""
     sample(X, y, prior, 10)
     for draws in lengths:
         start = time.perf_counter()
@@ -58,7 +58,7 @@ def plain_horseshoe(X, y):
     """Non-centred, as a PyMC user would write it, with our default hyperpriors."""
     p = X.shape[1]
     with pm.Model() as model:
-        scales = pm.HalfCauchy("scale", p**-0.5) * pm.HalfCauchy("local", 1, shape=p)
+        scales = pm.HalfCauchy("scale", 1 / p) * pm.HalfCauchy("local", 1, shape=p)
         coef = pm.Deterministic("coef", scales * pm.Normal("z", shape=p))
         pm.Normal("y", pm.Flat("intercept") + X @ coef, pm.HalfCauchy("noise", 1), observed=y)
     return nutpie.compile_pymc_model(model)
