@@ -344,11 +344,11 @@ class Model(Reportable):
         progress: bool | None = None,
         level: float = 0.95,
     ) -> Comparison:
-        """The MAP beside the posterior from :meth:`sample`, with intervals that hold ``level``."""
+        """The MAP, if there is one, beside the posterior from :meth:`sample`. Intervals hold ``level``."""
         tail_mass(level)
-        self._require_mode()
         posterior = self.sample(draws, chains, method=method, seed=seed, progress=progress)
-        return Comparison(map=self.map(), posterior=posterior, level=level, scales=self.scales)
+        mode = self.map() if self.prior.has_mode else None
+        return Comparison(map=mode, posterior=posterior, level=level, scales=self.scales)
 
     def log_evidence(self, seed: Seed = 0) -> Evidence:
         """The log marginal likelihood and its standard error, integrating over unknown α and β."""

@@ -62,7 +62,12 @@ class Report(NamedTuple):
 
     @staticmethod
     def _formats() -> dict:
-        formats = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format, "p_positive": "{:.3f}".format}
+        formats = {
+            "ess": "{:.0f}".format,
+            "r_hat": "{:.3f}".format,
+            "p_positive": "{:.3f}".format,
+            "p_nonzero": "{:.3f}".format,
+        }
         return {"float_format": _number, "formatters": formats}
 
 

@@ -34,6 +34,11 @@ class Plane:
                 f"this figure shows the plane of two coefficients, but the model has {len(model.names)}: "
                 "build a model from two columns"
             )
+        if not (model.prior.has_mode and model.prior.has_density):
+            raise ValueError(
+                f"this figure draws contours around a mode, and {model.prior} has no finite density at its "
+                "mean: draw plots.marginals(model.compare()) instead"
+            )
         self.model = model.fit_prior()
         self.fit = self.model.map()
         self.scales = model.scales

@@ -123,8 +123,9 @@ def narrowing(
     interval = f"{style.percent(level)} credible interval"
     ax.fill_between(counts, table["lower"], table["upper"], color=blue, alpha=0.25, label=interval)
     ax.plot(counts, table["mean"], **style.mark("posterior", ls="-", ms=7), label="Posterior mean")
-    modes = [model.map().coef[column] for model in ordered]
-    ax.plot(counts, modes, **style.mark("map", ms=4), label="MAP")
+    if all(model.prior.has_mode for model in ordered):
+        modes = [model.map().coef[column] for model in ordered]
+        ax.plot(counts, modes, **style.mark("map", ms=4), label="MAP")
     if truth is not None:
         ax.axhline(truth, color=COLORS["truth"], ls=":", lw=1.2, label="Truth")
     if counts[-1] > 20 * counts[0] > 0:

@@ -21,7 +21,9 @@ from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Beliefs, Precision
 from bayesreg.problem.standard_form import Coordinates, Problem
 from bayesreg.results.base import Result, noise_factors, predictions
+from bayesreg.results.leading import leading, ranking
 from bayesreg.results.mixture import Loadings, Mixture, times
+from bayesreg.results.sparsity import sparsity_notes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -156,7 +158,9 @@ class Exact(Result):
 
     def _report(self) -> Report:
         lines = [f"beta = {self.beta:.4g}; intercept {self.intercept:.4g}; 95% intervals", *self.notes]
-        return Report(f"Exact posterior under {self.prior}", lines, self.summary())
+        table = self.summary()
+        report = Report(f"Exact posterior under {self.prior}", lines, table)
+        return leading(report, ranking(table, self.prior.mean), "summary()")
 
 
 @serial_blas
@@ -198,7 +202,7 @@ def exact_posterior(
         intercept=intercept,
         alpha=alpha,
         beta=beta,
-        notes=notes,
+        notes=notes + sparsity_notes(problem, prior),
         unit_variance=unit_variance,
         _mixture=mixture,
         _coordinates=coordinates,

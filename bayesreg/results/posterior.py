@@ -19,6 +19,7 @@ from bayesreg.data.source import Absence, Source, rows_of
 from bayesreg.problem.beliefs import Precision
 from bayesreg.results.base import Result, noise_factors, predictions
 from bayesreg.results.convergence import Diagnostics
+from bayesreg.results.leading import leading, ranking
 from bayesreg.results.quantiles import describe_columns, describe_predictions
 from bayesreg.samplers.draws import MISSED_PEAK
 
@@ -83,7 +84,10 @@ class Posterior(Result):
         return rows_of(self.source, purpose)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """``mean``, ``sd``, the equal-tailed interval, bulk ``ess`` and ``r_hat`` of each coefficient."""
+        """``mean``, ``sd``, the equal-tailed interval, bulk ``ess`` and ``r_hat`` of each coefficient.
+
+        Under a prior with a spike, ``p_nonzero`` is the probability that the feature is in the model.
+        """
         mean, sd, lower, upper = describe_columns(self.pooled_coef, tail_mass(level))
         ess, _, r_hat = self.convergence[: len(mean)].T
         return self._table(mean=mean, sd=sd, lower=lower, upper=upper, ess=ess, r_hat=r_hat, **self.estimates)
@@ -132,4 +136,6 @@ class Posterior(Result):
         return [*lines, *self.notes]
 
     def _report(self) -> Report:
-        return Report(f"Posterior under {self.prior}", self.report_lines(), self.summary())
+        table = self.summary()
+        report = Report(f"Posterior under {self.prior}", self.report_lines(), table)
+        return leading(report, ranking(table, self.prior.mean), "summary()")

@@ -1,5 +1,6 @@
 """From a request for draws to a `Posterior`, with a warning if it cannot be trusted."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Belief, Beliefs, Precision
 from bayesreg.problem.standard_form import Coordinates, Problem
 from bayesreg.results.posterior import Posterior
+from bayesreg.results.salvage import what_can_be_trusted
+from bayesreg.results.sparsity import sparsity_notes
 from bayesreg.samplers.run import choose_method, run_sampler
 
 
@@ -68,17 +71,23 @@ def sampled_posterior(
         stats=run.stats,
         convergence=run.convergence,
         method=method,
-        notes=notes,
+        notes=notes + sparsity_notes(problem.for_inference, prior),
         given_beta=beta,
         unit_variance=unit_variance,
         source=source,
     )
-    if not posterior.diagnostics.converged:
-        advice = posterior.diagnostics.advice(
+    diagnostics = posterior.diagnostics
+    if not diagnostics.converged:
+        advice = diagnostics.advice(
             automatic_length=request.draws is None,
             could_use_gibbs=method == "pymc" and prior.is_scale_mixture,
             standardized=problem.standardized,
             unknown=[name for name, belief in zip(("alpha", "beta"), beliefs, strict=True) if belief.free],
         )
+        # A divergence or a missed peak casts doubt on everything, whatever its own R-hat.
+        if not (prior.is_convex or diagnostics.divergences or diagnostics.missed_peak):
+            trusted = what_can_be_trusted(posterior)
+            posterior = replace(posterior, notes=(*posterior.notes, trusted))
+            advice = f"{advice} {trusted}"
         warn_unconverged(advice)
     return posterior

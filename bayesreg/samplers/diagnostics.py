@@ -1,6 +1,7 @@
 """Rank-normalised R-hat and effective sample sizes (Vehtari et al. 2021), as ArviZ defines them.
 
 They are computed here because ArviZ takes longer over them than the Gibbs sampler does over the draws.
+They depart from it only for a coefficient that is nearly always at one value.
 """
 
 import math
@@ -14,6 +15,8 @@ from bayesreg.linalg.vectors import dot
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
 MIN_DRAWS = 8
+# A coefficient that leaves its spike in a smaller share of the draws is judged as if it left this often.
+_RARE = 0.1
 _LONGEST_LAG = 500
 # Compiled code cannot be interrupted, so it gets about a tenth of a second's work at a time.
 _DRAWS_PER_CALL = 500_000
@@ -66,6 +69,14 @@ def _correlation_time(halves: Array, within: float, pooled: float) -> float:
 
 
 @jit
+def _r_hat(within: float, pooled: float) -> float:
+    """Infinite for chains that each stay at a value of their own."""
+    if not pooled > 0.0:
+        return 1.0
+    return math.sqrt(pooled / within) if within > 0.0 else np.inf
+
+
+@jit
 def _ess_and_r_hat(halves: Array) -> tuple[float, float]:
     """Overwrites its argument."""
     size, count = halves.size, len(halves)
@@ -83,7 +94,7 @@ def _ess_and_r_hat(halves: Array) -> tuple[float, float]:
                 thinned[i, j] = halves[i, j * stride]
         own = _centre(thinned)[0]
         time = stride * _correlation_time(thinned, own, own + pooled - within)
-    return size / max(time, 1.0 / math.log10(size)), math.sqrt(pooled / within)
+    return size / max(time, 1.0 / math.log10(size)), _r_hat(within, pooled)
 
 
 @jit
@@ -130,11 +141,32 @@ def _diagnose(draws: Array, orders: Array, scores: Array, values: Array, halves:
             for i in range(size):
                 values[i] = 1.0 if draws[k, i] <= cut else 0.0
             tail = min(tail, _ess_and_r_hat(halves)[0])
-        out[k, 0], out[k, 1], out[k, 2] = (
-            bulk,
-            tail,
-            max(r_hat, math.sqrt(pooled / within) if pooled else 1.0),
-        )
+        out[k, 0], out[k, 1], out[k, 2] = bulk, tail, max(r_hat, _r_hat(within, pooled))
+
+
+def _allow_for_spikes(rows: Array, orders: Array, out: Array) -> None:
+    """Correct, in `out`, the diagnostics of coefficients that nearly always sit at one value.
+
+    The variance of such a coefficient comes from a few excursions, and beside it the chains would seem to
+    disagree, although all say "almost surely zero". So the variance is made up with independent noise to that
+    of a share `_RARE` of excursions. If the draws supply a part w of it, R̂² − 1 is multiplied by w, and
+    1/ESS becomes w/ESS + (1 − w)/draws. A chain that stays in a subset of its own still fails.
+    """
+    size = rows.shape[1]
+    medians = np.take_along_axis(rows, orders[:, [size // 2]], axis=1)
+    own_part = np.count_nonzero(rows != medians, axis=1) / (size * _RARE)
+    rare = own_part < 1
+    w = own_part[rare]
+    out[rare, :2] = 1 / (w[:, None] / out[rare, :2] + (1 - w[:, None]) / size)
+    out[rare, 2] = np.sqrt(1 + w * (out[rare, 2] ** 2 - 1))
+
+
+def r_hat_limit(count: int) -> float:
+    """The largest R-hat to accept among `count` quantities: 1.01 up to 100, and 0.01 more for each tenfold.
+
+    In chains that have mixed, R̂ − 1 is about χ²₇/(2·ESS), whose largest value grows as the log of the count.
+    """
+    return MAX_R_HAT + (MAX_R_HAT - 1) * max(math.log10(count / 100), 0)
 
 
 def _split(draws: Array) -> Array:
@@ -145,7 +177,10 @@ def _split(draws: Array) -> Array:
 
 
 def convergence_diagnostics(*groups: Array) -> Array:
-    """For draws of shape (chain, draw, k): a row of bulk ESS, tail ESS and R-hat for each k of each group."""
+    """For draws of shape (chain, draw, k): a row of bulk ESS, tail ESS and R-hat for each k of each group.
+
+    The first group is the coefficients, which may have spikes.
+    """
     from scipy.special import ndtri
 
     chains, length, _ = groups[0].shape
@@ -153,17 +188,21 @@ def convergence_diagnostics(*groups: Array) -> Array:
     lower = ndtri((np.arange(size) / 2 + 5 / 8) / (size + 1 / 4))
     scores = np.concatenate([lower, -lower[-2::-1]])
 
-    def diagnostics(draws: Array) -> Array:
-        rows = _split(draws)
-        out = np.empty((draws.shape[2], 3))
+    def diagnostics(task: tuple[int, slice]) -> Array:
+        group, part = task
+        rows = _split(groups[group][..., part])
+        orders = np.argsort(rows, axis=1)
+        out = np.empty((len(rows), 3))
         values = np.empty(size)
-        _diagnose(rows, np.argsort(rows, axis=1), scores, values, values.reshape(2 * chains, -1), out)
+        _diagnose(rows, orders, scores, values, values.reshape(2 * chains, -1), out)
+        if group == 0:
+            _allow_for_spikes(rows, orders, out)
         return out
 
     matrix = np.empty((1, 1))
     compile_for(_diagnose, matrix, matrix.argsort(), scores, scores, matrix, matrix)
     width = min(16, _DRAWS_PER_CALL // size)
-    parts = [group[..., part] for group in groups for part in slices(group.shape[2], width)]
+    parts = [(group, part) for group, draws in enumerate(groups) for part in slices(draws.shape[2], width)]
     return np.vstack(parallel_map(diagnostics, parts, light=size * groups[0].shape[2] < 10**5))
 
 
