@@ -381,6 +381,7 @@ class Model(Reportable):
         data = rows_of(self._source, "to_pymc()") if self._source.has_rows else self._summary
         return plain_model(
             data,
+            self._summary,
             self.names,
             self.prior,
             self.beta,

@@ -12,8 +12,10 @@ from bayesreg._util.arrays import Array
 from bayesreg.data.inputs import is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Summary
+from bayesreg.interop.spike import spike_and_slab
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Belief, Beliefs, Gamma, Precision, Strength
+from bayesreg.problem.standard_form import column_scales
 
 
 def _precision(
@@ -86,7 +88,9 @@ def _intercept(coef: TensorVariable, x_mean: Array, y_mean: float) -> TensorVari
     return intercept
 
 
-def _coefficients(prior: Prior, alpha: TensorVariable | float, scales: Array) -> TensorVariable:
+def _coefficients(
+    prior: Prior, alpha: TensorVariable | float, scales: Array, errors: Array
+) -> TensorVariable:
     widths = prior.placement.widths / scales
     mean = np.broadcast_to(prior.mean, scales.shape)
     flat = np.isinf(widths)
@@ -95,6 +99,8 @@ def _coefficients(prior: Prior, alpha: TensorVariable | float, scales: Array) ->
     scale = np.where(flat, 1, widths) * (alpha / math.exp(prior.strength.log_unit)) ** (
         -1 / prior.strength.power
     )
+    if not prior.has_density:
+        return spike_and_slab(mean, scale, prior.inclusion_belief(int(np.sum(~flat))), flat, errors)
     if not flat.any() and (variable := prior.pymc_variable("coef", mean, scale, "feature")) is not None:
         return variable
 
@@ -175,6 +181,7 @@ def _mean_row(data: Rows | Summary) -> tuple[Array, float]:
 
 def plain_model(
     data: Rows | Summary,
+    summary: Summary,
     names: tuple[str, ...],
     prior: Prior,
     beta: Precision,
@@ -185,9 +192,10 @@ def plain_model(
 ) -> pm.Model:
     """With the rows, the likelihood is an observed `y`. With only their summary, it is a potential."""
     with pm.Model(coords={"feature": list(names)}, model=None) as model:
-        scale_name = "prior_sd" if prior.standard_sd == 1 else "prior_scale"
+        scale_name = "prior_sd" if prior.has_density and prior.standard_sd == 1 else "prior_scale"
         alpha = _precision("alpha", prior.alpha, scale_name, beliefs.prior, prior.strength)
-        coef = _coefficients(prior, alpha, scales)
+        errors = math.exp(beliefs.noise.location) / (column_scales(summary) * math.sqrt(summary.weight))
+        coef = _coefficients(prior, alpha, scales, errors)
         precision = _precision("beta", beta, "noise_sd", beliefs.noise, Strength())
         offset = _intercept(coef, *_mean_row(data)) if intercept else 0.0
         if isinstance(data, Summary):

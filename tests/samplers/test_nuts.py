@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesreg as br
 from bayesreg.samplers.nuts import pymc_model, sampler
-from problems import by_quadrature, regression, two_features
+from bayesreg.samplers.nuts.whitening import Whitening
+from problems import assert_mean, by_density, by_quadrature, regression, two_features
 
 
 def sample(model, draws=None):
@@ -56,12 +57,13 @@ def test_only_long_or_repeated_sampling_compiles(monkeypatch):
 
 def test_what_runs_uncompiled_is_the_pymc_model():
     kernel = br.Lq(1.5).kernel
-    model = pymc_model._model(3, type(kernel))
     z = np.array([0.3, -0.2, 0.1])
-    data = pymc_model.Whitening(kernel, np.ones((3, 3)), np.eye(3), np.zeros((2, 8)), np.array([20.0, 5.0]))
+    data = Whitening(kernel, np.ones((3, 3)), np.eye(3), np.zeros((2, 8)), np.array([20.0, 5.0]))
+    form = pymc_model._Form.of(data)
+    model = pymc_model._model(form)
     for name, value in data._asdict().items():
         model.set_data(name, np.asarray(value))
-    logp, gradient = pymc_model._logp_and_gradient(3, type(kernel))(z, *data)
+    logp, gradient = pymc_model._logp_and_gradient(form)(z, *data)
     assert_allclose(logp, model.compile_logp(mode="FAST_COMPILE")({"z": z}))
     assert_allclose(gradient, model.compile_dlogp(mode="FAST_COMPILE")({"z": z}))
 
@@ -76,6 +78,36 @@ def test_the_draws_match_quadrature_at_a_fractional_q(q, alpha, beta, compile_af
     assert_allclose(posterior.coef.std((0, 1)), truth.sd, rtol=0.05)
     assert np.log(posterior.alpha).mean() == pytest.approx(truth.log_alpha, abs=0.05)
     assert np.log(posterior.beta).mean() == pytest.approx(truth.log_beta, abs=0.05)
+
+
+@pytest.mark.parametrize("alpha", [30.0, br.Gamma(3, 0.1)])
+def test_the_horseshoe_matches_quadrature(alpha, compile_after):
+    compile_after(np.inf)
+    X, y = two_features()
+    model = br.Model(X, y, br.Horseshoe(alpha), 8.0)
+    posterior, truth = sample(model, 4000), by_density(X, y, model.prior, 8.0)
+    assert_mean(posterior.coef, truth.mean)
+    assert_mean((posterior.coef - truth.mean) ** 2, truth.sd**2)
+    assert_mean(np.log(posterior.alpha), truth.log_alpha)
+
+
+@pytest.mark.parametrize(("shape", "factors"), [((30, 4), [0, 1, 2, 3]), ((10, 14), 1)])
+def test_the_horseshoe_agrees_with_gibbs_when_the_noise_is_unknown(shape, factors, compile_after):
+    compile_after(np.inf)
+    model = br.Model(*regression(*shape), br.Horseshoe(factors=factors))
+    posterior, long = sample(model, 2000), model.sample(20_000, method="gibbs", seed=0)
+    assert_mean(posterior.coef, long.coef.mean((0, 1)), sds=5)
+    assert_mean(np.log(posterior.alpha), np.log(long.alpha).mean(), sds=5)
+    assert_mean(np.log(posterior.beta), np.log(long.beta).mean(), sds=5)
+
+
+def test_the_horseshoe_does_not_diverge_on_diabetes_and_compiling_changes_no_draw(compile_after):
+    model = br.Model(*br.datasets.diabetes(), br.Horseshoe())
+    compile_after(np.inf)
+    posterior = sample(model)
+    assert posterior.diagnostics.divergences == 0
+    compile_after(0)
+    assert_array_equal(sample(model).coef, posterior.coef)
 
 
 def test_a_run_that_diverges_is_repeated_with_shorter_steps(compile_after, monkeypatch):
@@ -93,11 +125,11 @@ def test_ctrl_c_stops_the_chains(compile_after, monkeypatch):
     compile_after(np.inf)
     steps, build = count(), pymc_model._logp_and_gradient
 
-    def watched(size, family):
+    def watched(form):
         def logp_and_gradient(*arguments):
             if next(steps) == 3000:
                 threading.Thread(target=_thread.interrupt_main).start()
-            return build(size, family)(*arguments)
+            return build(form)(*arguments)
 
         return logp_and_gradient
 

@@ -5,13 +5,12 @@ done enough sampling to repay that. Both ways end in the same machine code, and 
 """
 
 import ctypes
-import inspect
 import threading
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -32,15 +31,31 @@ from pytensor.link.utils import fgraph_to_python
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import announce_wait, by_address
 from bayesreg._util.interrupts import interruptible
-from bayesreg.samplers.nuts.whitening import Whitening, density_and_gradient
+from bayesreg.samplers.nuts.target import Target
 
 # Some seventeen small default runs, which lose a fraction of the time that compiling takes.
 _STEPS_BEFORE_COMPILING = 500_000
 # With this many variables a step takes twice as long, and the compiled model's parallel chains save more.
 _SIZE_OF_DOUBLE_STEP = 50
 _steps_by_size: Counter[int] = Counter()
-_DATA = Whitening._fields
 _building = threading.Lock()
+
+
+class _Form(NamedTuple):
+    """All else is data, so any problem of one form has the same model.
+
+    `family` is the class of the kernel, whose fields come as the first of the named arrays in `shapes`.
+    """
+
+    size: int
+    density: Callable[..., tuple[float, Array]]
+    family: type
+    shapes: tuple[tuple[str, tuple[int, ...]], ...]
+
+    @classmethod
+    def of(cls, target: Target) -> "_Form":
+        shapes = tuple((name, np.shape(value)) for name, value in target._asdict().items())
+        return cls(target.size, target.density, type(target.kernel), shapes)
 
 
 class _Density(Op):
@@ -49,18 +64,17 @@ class _Density(Op):
     As a graph of tensor operations, the same density takes several times as long to compile and to run.
     """
 
-    __props__ = ("family",)
+    __props__ = ("form",)
 
-    def __init__(self, family: type) -> None:
-        """`family` is the class of the kernel, whose fields come as an array."""
-        self.family = family
+    def __init__(self, form: _Form) -> None:
+        self.form = form
 
     def make_node(self, *inputs: Variable) -> Apply:
         return Apply(self, list(inputs), [pt.dscalar(), inputs[0].type()])
 
     def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Any]]) -> None:
         z, fields, *arrays = inputs
-        values = density_and_gradient(z, self.family(*fields), *arrays)
+        values = self.form.density(z, self.form.family(*fields), *arrays)
         for output, value in zip(outputs, values, strict=True):
             output[0] = np.asarray(value)
 
@@ -73,16 +87,12 @@ class _Density(Op):
     L_op = pullback  # Its name in PyTensor 2.
 
 
-def _field_count(family: type) -> int:
-    return len(inspect.signature(family).parameters)
-
-
 @numba_funcify.register(_Density)
 def _density_for_numba(op: _Density, **_: object) -> Callable[..., tuple[Array, Array]]:
-    vector, matrix = numba.float64[::1], numba.float64[:, ::1]
-    count = _field_count(op.family)
-    kernel_type = numba.typeof(op.family(*np.ones(count)))
-    same_code = by_address(density_and_gradient, (vector, kernel_type, matrix, matrix, matrix, vector))
+    (count,), *shapes = (shape for _, shape in op.form.shapes)
+    kernel_type = numba.typeof(op.form.family(*np.ones(count)))
+    array_types = [numba.types.Array(numba.float64, len(shape), "C") for shape in shapes]
+    same_code = by_address(op.form.density, (numba.float64[::1], kernel_type, *array_types))
 
     # Calling the class in compiled code would give a plain tuple, without the kernel's methods.
     @intrinsic
@@ -94,21 +104,19 @@ def _density_for_numba(op: _Density, **_: object) -> Callable[..., tuple[Array, 
 
     @numba.njit
     def density(
-        z: Array, fields: Array, vectors: Array, basis: Array, scales: Array, totals: Array
+        z: Array, fields: Array, first: Array, second: Array, scales: Array, totals: Array
     ) -> tuple[Array, Array]:
         kernel = as_kernel(to_fixed_tuple(fields, count))
-        value, gradient = same_code((z, kernel, vectors, basis, scales, totals))
+        value, gradient = same_code((z, kernel, first, second, scales, totals))
         return np.array(value), gradient
 
     return density
 
 
-def _model(size: int, family: type) -> pm.Model:
-    """All else is data, so any problem of this family with as many variables has this model."""
-    shapes = dict(zip(_DATA, [(_field_count(family),), (3, size), (size, size), (2, 8), (2,)], strict=True))
+def _model(form: _Form) -> pm.Model:
     with pm.Model(model=None) as model:
-        data = [pm.Data(name, np.ones(shape)) for name, shape in shapes.items()]
-        pm.Potential("posterior", _Density(family)(pm.Flat("z", shape=size), *data)[0])
+        data = [pm.Data(name, np.ones(shape)) for name, shape in form.shapes]
+        pm.Potential("posterior", _Density(form)(pm.Flat("z", shape=form.size), *data)[0])
     return model
 
 
@@ -117,23 +125,23 @@ def _starting_point(size: int, seed: int) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _compiled(size: int, family: type) -> CompiledModel:
+def _compiled(form: _Form) -> CompiledModel:
     announce_wait("compiling the PyMC model, which repays a few seconds in this much sampling")
     with interruptible(), pytensor.config.change_flags(floatX="float64"):
-        compiled = nutpie.compile_pymc_model(_model(size, family), backend="numba")
-    return replace(compiled, initial_point_func=partial(_starting_point, size))
+        compiled = nutpie.compile_pymc_model(_model(form), backend="numba")
+    return replace(compiled, initial_point_func=partial(_starting_point, form.size))
 
 
 @lru_cache(maxsize=32)
-def _logp_and_gradient(size: int, family: type) -> Callable[..., tuple[float, Array]]:
-    """The model's graph as a Python function of z and a `Whitening`'s fields.
+def _logp_and_gradient(form: _Form) -> Callable[..., tuple[float, Array]]:
+    """The model's graph as a Python function of z and a `Target`'s fields.
 
     Simplified, it has only `_Density` left.
     """
     with pytensor.config.change_flags(floatX="float64"):
-        model = _model(size, family)
+        model = _model(form)
         logp = model.logp()
-        variables = [*model.value_vars, *(model[name] for name in _DATA)]
+        variables = [*model.value_vars, *(model[name] for name, _ in form.shapes)]
         inputs = [variable.type() for variable in variables]
         outputs = clone_replace(
             [logp, pt.grad(logp, variables[0])], dict(zip(variables, inputs, strict=True))
@@ -141,34 +149,34 @@ def _logp_and_gradient(size: int, family: type) -> Callable[..., tuple[float, Ar
         graph = FunctionGraph(inputs, outputs)
         rewrite_graph(graph, include=["ShapeOpt", "canonicalize", "specialize"])
 
-    return fgraph_to_python(graph, lambda op, **_: {_Density(family): density_and_gradient}[op])
+    return fgraph_to_python(graph, lambda op, **_: {_Density(form): form.density}[op])
 
 
-def uncompiled(whitening: Whitening) -> CompiledModel:
+def uncompiled(target: Target) -> CompiledModel:
     with _building:
-        logp_and_gradient = _logp_and_gradient(whitening.size, type(whitening.kernel))
+        logp_and_gradient = _logp_and_gradient(_Form.of(target))
 
     def start_chain() -> Callable[[Array], tuple[float, Array]]:
         # Python would make and destroy a state for nutpie's thread at every step, which costs far more than
         # the step. This reference keeps the state, of a few kilobytes, until the process ends.
         ctypes.pythonapi.PyGILState_Ensure()
-        return lambda z: logp_and_gradient(z, *whitening)
+        return lambda z: logp_and_gradient(z, *target)
 
     return from_pyfunc(
-        whitening.size,
+        target.size,
         make_logp_fn=start_chain,
         make_expand_fn=lambda *_: lambda z: {"z": z},
         expanded_dtypes=[np.dtype(float)],
-        expanded_shapes=[(whitening.size,)],
+        expanded_shapes=[(target.size,)],
         expanded_names=["z"],
-        make_initial_point_fn=partial(_starting_point, whitening.size),
+        make_initial_point_fn=partial(_starting_point, target.size),
     )
 
 
-def compiled(whitening: Whitening) -> CompiledModel:
+def compiled(target: Target) -> CompiledModel:
     with _building:
-        return _compiled(whitening.size, type(whitening.kernel)).with_data(
-            **{name: np.asarray(value) for name, value in whitening._asdict().items()}
+        return _compiled(_Form.of(target)).with_data(
+            **{name: np.asarray(value) for name, value in target._asdict().items()}
         )
 
 

@@ -1,4 +1,4 @@
-"""NUTS by PyMC and nutpie, on the summary and in whitened coordinates."""
+"""NUTS by PyMC and nutpie, on the summary and in coordinates that suit it."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ from bayesreg.problem.beliefs import Beliefs
 from bayesreg.problem.standard_form import Problem
 from bayesreg.samplers.draws import Draws
 from bayesreg.samplers.nuts import pymc_model
+from bayesreg.samplers.nuts.local_scales import LocalScales
+from bayesreg.samplers.nuts.target import Target
 from bayesreg.samplers.nuts.whitening import Whitening
 
 _STATS = {
@@ -27,7 +29,7 @@ _STATS = {
 }
 # A run that diverges is repeated with shorter steps.
 _ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
-_TYPICAL_STEPS_PER_DRAW = 5
+_WHITENED_STEPS_PER_DRAW, _LOCAL_STEPS_PER_DRAW = 5, 15
 
 
 class Nuts:
@@ -37,7 +39,8 @@ class Nuts:
     def __init__(
         self, problem: Problem, prior: Prior, beliefs: Beliefs, chains: int, rng: np.random.Generator
     ):
-        require_fits("The whitening matrix for NUTS", (problem.p, problem.p), "Use method='gibbs'")
+        if problem.p and not prior.has_density:
+            raise ValueError(f"NUTS needs a density, and {prior} has none: use method='gibbs'")
         self._chains = chains
         self._rng = rng
         self._p = problem.p
@@ -45,23 +48,32 @@ class Nuts:
             # Everything is integrated out, and NUTS needs a variable: give it one that touches nothing.
             problem = Problem(np.zeros((1, 1)), np.zeros(1), problem.total, None, problem.dof)
             prior = Gaussian()
-        self._whitening = Whitening.of(problem, prior, beliefs)
+        self._target: Target
+        self._rates = list(_ACCEPTANCE_RATES)
+        if prior.has_mode:
+            require_fits("The whitening matrix for NUTS", (problem.p, problem.p), "Use method='gibbs'")
+            self._target = Whitening.of(problem, prior, beliefs)
+            self._steps_per_draw = _WHITENED_STEPS_PER_DRAW
+            self.work = 5e5 + 400.0 * problem.p**2
+        else:
+            require_fits("The design for NUTS", problem.design.shape, "Use fewer columns")
+            self._target = LocalScales.of(problem, prior, beliefs)
+            self._steps_per_draw = _LOCAL_STEPS_PER_DRAW
+            self.work = self._steps_per_draw * (1e5 + 10.0 * self._target.step_flops)
         # The better the whitening fits, the less there is to tune.
         if problem.wide or not (prior.is_convex and prior.is_scale_mixture):
             self._tune = 500
         else:
-            self._tune = 200 if self._whitening.size > problem.p else 100
-        self._rates = list(_ACCEPTANCE_RATES)
-        self.work = 5e5 + 400.0 * problem.p**2
+            self._tune = 200 if self._target.size > problem.p else 100
 
     @serial_blas
     def run(self, draws: int, progress: bool | None) -> Draws:
-        steps = _TYPICAL_STEPS_PER_DRAW * self._chains * (self._tune + draws)
-        if pymc_model.repays_compiling(self._whitening.size, steps):
-            model, cores = pymc_model.compiled(self._whitening), min(self._chains, worker_count())
+        steps = self._steps_per_draw * self._chains * (self._tune + draws)
+        if pymc_model.repays_compiling(self._target.size, steps):
+            model, cores = pymc_model.compiled(self._target), min(self._chains, worker_count())
         else:
             # Chains that run through Python would only queue for its lock.
-            model, cores = pymc_model.uncompiled(self._whitening), 1
+            model, cores = pymc_model.uncompiled(self._target), 1
         # Left to wait by itself, nutpie answers Ctrl-C with part of a trace.
         running = nutpie.sample(
             model,
@@ -85,8 +97,8 @@ class Nuts:
         if named["diverging"].any() and len(self._rates) > 1:
             del self._rates[0]
             return self.run(draws, progress)
-        coef, log_scales = self._whitening.restore(
-            _last(values, "z", draws).reshape(self._chains * draws, -1)
+        coef, log_scales = self._target.restore(
+            _last(values, "z", draws).reshape(self._chains * draws, -1), self._rng
         )
         shape = self._chains, draws
         return Draws(coef[:, : self._p].reshape(*shape, self._p), log_scales.reshape(*shape, 2), named)

@@ -6,9 +6,11 @@ standardised by it. That also removes the funnel between the scales and the coef
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
@@ -19,24 +21,26 @@ from bayesreg.approximate.propagation import Sites, approximate
 from bayesreg.linalg.vectors import add_scaled, dot
 from bayesreg.priors.base import Prior
 from bayesreg.priors.kernel import Kernel
-from bayesreg.problem.beliefs import Belief, Beliefs, derivatives, log_density
+from bayesreg.problem.beliefs import Beliefs
 from bayesreg.problem.spectrum import decompose
 from bayesreg.problem.standard_form import Problem
+from bayesreg.samplers.nuts.target import (
+    DOF,
+    FLOPS_PER_CALL,
+    PEAK,
+    PRIOR,
+    RESIDUAL,
+    free_scales,
+    log_hyperprior,
+    scale_offsets,
+    scale_table,
+)
 
 # A site far wider than the prior would let its coefficient escape when the prior's scale shrinks.
 _MIN_SITE_IF_SCALE_MOVES = 0.2
-# Compiled code and BLAS cannot be interrupted, so they get a fraction of a second's work at a time.
-_FLOPS_PER_CALL = 2**26
 
-# PyMC's data are arrays, and each one adds to the cost of a step, so related numbers share an array.
 # The rows of `vectors`: the singular values, the projections of y, and the shifts of the sites.
 _SINGULAR, _PROJECTION, _SHIFT = range(3)
-# The rows of `scales`.
-_PRIOR, _NOISE = range(2)
-# Its columns: the rough posterior sd of the log scale, or 0 if it is fixed; its peak; and its `Belief`.
-_WIDTH, _PEAK, _LOCATION, _FREE, _POWER, _SHAPE, _GAMMA, _CAUCHY = range(8)
-# The entries of `totals`: the degrees of freedom, and the RSS of least squares.
-_DOF, _RESIDUAL = range(2)
 
 
 class Whitening(NamedTuple):
@@ -71,28 +75,29 @@ class Whitening(NamedTuple):
         vectors[_PROJECTION, :rank] = spectrum.projections / noise_sd
         vectors[_SHIFT] = sites.shift @ basis
         counts = fit.effective_parameters, max(problem.dof - fit.effective_parameters, 0)
-        scales = [
-            ((2 * count + belief.power**2 * belief.shape) ** -0.5 if belief.free else 0, centre, *belief)
-            for belief, count, centre in zip(beliefs, counts, peak, strict=True)
-        ]
         totals = np.array([problem.dof, spectrum.residual / noise_sd**2])
-        return cls(prior.kernel, vectors, np.ascontiguousarray(basis), np.array(scales), totals)
+        return cls(
+            prior.kernel, vectors, np.ascontiguousarray(basis), scale_table(beliefs, peak, counts), totals
+        )
 
     @property
     def size(self) -> int:
-        return len(self.basis) + int(np.count_nonzero(self.scales[:, _WIDTH]))
+        return len(self.basis) + free_scales(self.scales)
 
-    def restore(self, z: Array) -> tuple[Array, Array]:
-        """The coefficients and the log scales, for rows of the sampler's variables."""
-        scale = math.exp(self.scales[_PRIOR, _PEAK])
+    @property
+    def density(self) -> Callable[..., tuple[float, Array]]:
+        return density_and_gradient
+
+    def restore(self, z: Array, rng: Generator) -> tuple[Array, Array]:
+        scale = math.exp(self.scales[PRIOR, PEAK])
         to_coef = self.basis.T * scale
         p = len(self.basis)
         coef, offsets = np.empty((len(z), p)), np.empty((len(z), 2))
-        for rows in slices(len(z), max(_FLOPS_PER_CALL // (p * p + 50), 64)):
+        for rows in slices(len(z), max(FLOPS_PER_CALL // (p * p + 50), 64)):
             rotated = np.empty_like(coef[rows])
             _restore(z[rows], self.vectors, self.scales, rotated, offsets[rows])
             coef[rows] = rotated @ to_coef
-        return coef, offsets + self.scales[:, _PEAK]
+        return coef, offsets + self.scales[:, PEAK]
 
 
 def _sites_for_a_moving_scale(problem: Problem, prior: Prior, peak: Array, sites: Sites) -> Sites:
@@ -102,13 +107,6 @@ def _sites_for_a_moving_scale(problem: Problem, prior: Prior, peak: Array, sites
         mean = approximate(problem, prior, peak, sites, 2e-2).mean
         least = 1 / (1 / _MIN_SITE_IF_SCALE_MOVES + mean**2)
     return approximate(problem, prior, peak, sites, 2e-2, least).sites
-
-
-@jit
-def _offsets(z: Array, scales: Array) -> tuple[float, float]:
-    """Of the two log scales from their peak. A fixed one has no width, so it ignores its entry."""
-    for_prior = z[-2] if scales[_NOISE, _WIDTH] and scales[_PRIOR, _WIDTH] else z[-1]
-    return scales[_PRIOR, _WIDTH] * for_prior, scales[_NOISE, _WIDTH] * z[-1]
 
 
 class _Direction(NamedTuple):
@@ -144,7 +142,7 @@ def _coefficient(direction: _Direction) -> float:
 def _restore(z: Array, vectors: Array, scales: Array, rotated: Array, offsets: Array) -> None:
     """Fills the last two. If it returned arrays, Numba would turn a Ctrl-C into a SystemError."""
     for k in range(len(z)):
-        offsets[k, 0], offsets[k, 1] = _offsets(z[k], scales)
+        offsets[k, 0], offsets[k, 1] = scale_offsets(z[k], scales)
         per_prior_scale, per_noise_sd = math.exp(-offsets[k, 0]), math.exp(-offsets[k, 1])
         for i in range(vectors.shape[1]):
             rotated[k, i] = _coefficient(_direction(vectors, i, z[k, i], per_prior_scale, per_noise_sd))
@@ -160,9 +158,9 @@ def density_and_gradient(
     The last term is the Jacobian of the whitening.
     """
     p = len(basis)
-    dof = totals[_DOF]
-    residual = totals[_RESIDUAL]
-    prior, noise = _offsets(z, scales)
+    dof = totals[DOF]
+    residual = totals[RESIDUAL]
+    prior, noise = scale_offsets(z, scales)
     per_prior_scale, per_noise_sd = math.exp(-prior), math.exp(-noise)
     rotated = np.empty(p)
     for i in range(p):
@@ -198,12 +196,4 @@ def density_and_gradient(
         if not 1e-100 < volume < 1e100:
             log_jacobian, volume = log_jacobian + 0.5 * math.log(volume), 1.0
     density = log_jacobian + 0.5 * math.log(volume) - 0.5 * rss - penalty - p * prior - dof * noise
-    place = p
-    for k, (offset, slope) in enumerate(((prior, by_prior), (noise, by_noise + rss))):
-        row = scales[k]
-        if row[_WIDTH]:
-            belief = Belief(row[_LOCATION], True, row[_POWER], row[_SHAPE], row[_GAMMA], row[_CAUCHY])
-            density += log_density(belief, row[_PEAK] + offset)
-            gradient[place] = row[_WIDTH] * (slope + derivatives(belief, row[_PEAK] + offset)[0])
-            place += 1
-    return density, gradient
+    return density + log_hyperprior(z, scales, by_prior, by_noise + rss, gradient[p:]), gradient
