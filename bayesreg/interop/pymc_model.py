@@ -99,8 +99,8 @@ def _coefficients(
     scale = np.where(flat, 1, widths) * (alpha / math.exp(prior.strength.log_unit)) ** (
         -1 / prior.strength.power
     )
-    if not prior.has_density:
-        return spike_and_slab(mean, scale, prior.inclusion_belief(int(np.sum(~flat))), flat, errors)
+    if (inclusion := prior.pymc_inclusion(int(np.sum(~flat)))) is not None:
+        return spike_and_slab(mean, scale, inclusion, flat, errors)
     if not flat.any() and (variable := prior.pymc_variable("coef", mean, scale, "feature")) is not None:
         return variable
 

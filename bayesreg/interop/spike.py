@@ -55,13 +55,9 @@ class _Gap(transforms.Transform):
 
 
 def spike_and_slab(
-    mean: Array, scale: TensorVariable, belief: float | tuple[float, float], flat: Array, errors: Array
+    mean: Array, scale: TensorVariable, inclusion: TensorVariable | float, flat: Array, errors: Array
 ) -> TensorVariable:
-    """`coef`, and `inclusion` if the `belief` about it is a Beta's parameters.
-
-    `errors` are rough standard errors of the coefficients. They affect only how fast a sampler mixes.
-    """
-    inclusion = pm.Beta("inclusion", *belief) if isinstance(belief, tuple) else np.float64(belief)
+    """`errors` are rough standard errors of the coefficients. They affect only how fast NUTS mixes."""
 
     def logp(
         value: TensorVariable, mean: TensorVariable, scale: TensorVariable, inclusion: TensorVariable
@@ -83,12 +79,12 @@ def spike_and_slab(
         return mean + errors
 
     # With inclusion 1 there is no spike.
-    gap = None if belief == 1 else _Gap(np.where(flat, 0, _HALF_WIDTH * errors))
+    gap = None if inclusion == 1 else _Gap(np.where(flat, 0, _HALF_WIDTH * errors))
     return pm.CustomDist(
         "coef",
         mean,
         scale,
-        inclusion,
+        pt.as_tensor(inclusion, dtype="float64"),
         logp=logp,
         random=random,
         support_point=start,
