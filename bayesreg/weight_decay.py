@@ -312,16 +312,12 @@ class _Loss:
         return Trajectory(name, self.coefficients(weights), self.value(weights), self.weight_decay)
 
 
-def _require_penalty(prior: Prior) -> None:
-    if not (prior.has_mode and prior.has_density):
-        raise ValueError(
-            f"{prior} has no finite density at its mean, so it is no weight decay: use model.sample()"
-        )
-
-
 def _centred_prior(model: Model, weight_decay: float) -> Prior:
     """Return the model's prior at a mean of 0, with α fitted if its penalty depends on α."""
-    _require_penalty(model.prior)
+    if not (model.prior.has_mode and model.prior.has_density):
+        raise ValueError(
+            f"{model.prior} has no finite density at its mean, so it is no weight decay: use model.sample()"
+        )
     prior = model.prior.replace(mean=0)
     if prior.is_homogeneous or weight_decay == 0:
         # Here α makes no difference to the loss.

@@ -95,3 +95,10 @@ def test_the_help_lists_every_family(capsys, monkeypatch):
 def test_a_missing_file_is_named(tmp_path, capsys):
     assert main([str(tmp_path / "absent.csv"), "--target", "y"]) == 2
     assert "absent.csv" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("name", "shown"), [("horseshoe", "No MAP"), ("spike-slab", "p_nonzero")])
+def test_the_sparse_priors_print_and_draw(name, shown, table, tmp_path, capsys):
+    assert main([table, "--target", "y", "--prior", name, "--plot", str(tmp_path / "out.png")]) == 0
+    assert shown in capsys.readouterr().out
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")

@@ -200,12 +200,12 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
 
     @property
     def coef_(self) -> Array:
-        """The MAP coefficients."""
+        """The MAP coefficients, or their posterior means where there is no MAP."""
         return self._point.coef
 
     @property
     def intercept_(self) -> float:
-        """The MAP intercept."""
+        """The intercept that goes with ``coef_``."""
         return self._point.intercept
 
     @property
@@ -219,7 +219,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         return self._point.beta
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
-        """The MAP's predictions and, on request, the posterior predictive sd, noise included."""
+        """The predictions of ``coef_`` and, on request, the posterior predictive sd, noise included."""
         point = self._point
         X = self._features(X, reset=False)
         if not return_std:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import Report
 from bayesreg.results.base import Result
+from bayesreg.results.leading import MOST_IN_COLUMN_ORDER
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +53,11 @@ class MAP(Result):
             + ("" if self.is_global else "; a local optimum, not proven global"),
             *self.notes,
         ]
-        return Report(f"MAP under {self.prior}", lines, self._table(coef=self.coef))
+        table = self._table(coef=self.coef)
+        if len(table) > MOST_IN_COLUMN_ORDER and 0 < pinned < len(table):
+            lines.append(f"The table leaves out the coefficients that are exactly {where}.")
+            table = table[self.coef != self.prior.mean]
+        return Report(f"MAP under {self.prior}", lines, table)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -5,6 +5,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
+from bayesreg.results.convergence import settled
 from bayesreg.samplers import diagnostics
 from bayesreg.samplers.diagnostics import convergence_diagnostics
 
@@ -45,3 +46,32 @@ def test_long_runs_go_to_compiled_code_a_column_at_a_time(monkeypatch):
     monkeypatch.setattr(diagnostics, "_split", lambda part: shapes.append(part.shape) or split(part))
     assert_allclose(convergence_diagnostics(draws)[:, 0], 400_000, rtol=0.05)
     assert shapes == [(4, 100_000, 1)] * 3
+
+
+def test_a_coefficient_that_is_nearly_always_zero_raises_no_alarm():
+    draws = np.zeros((4, 1000, 3))
+    draws[0, 7, 1] = -1
+    draws[2, 100:130, 2] = np.random.default_rng(0).uniform(1, 2, 30)
+    found = convergence_diagnostics(draws)
+    assert np.isfinite(found).all()
+    assert settled(found).all()
+    assert by_arviz(draws[..., 2:])[0, 2] > 1.02
+
+
+@pytest.mark.parametrize(("chains", "length"), [(4, 1000), (4, 200), (32, 1000)])
+@pytest.mark.parametrize("effect", [-2, 2])
+def test_a_chain_that_stays_in_a_subset_of_its_own_fails(chains, length, effect):
+    draws = np.zeros((chains, 1000, 2))
+    draws[0, :length] = effect + np.random.default_rng(0).normal(size=(length, 2)) * [0.1, 0]
+    found = convergence_diagnostics(draws)
+    assert not np.isnan(found).any()
+    assert not settled(found).any()
+
+
+def test_the_largest_of_many_r_hats_is_allowed_its_noise_and_no_more():
+    draws = lfilter([1], [1, -0.6], np.random.default_rng(0).standard_normal((4, 1000, 1000)), axis=1)
+    draws[0, :, 0] += 0.6
+    draws[0, :, 1] *= 1.7
+    found = convergence_diagnostics(draws)
+    assert found[2:, 2].max() > 1.01
+    assert np.flatnonzero(~settled(found)).tolist() == [0, 1]
