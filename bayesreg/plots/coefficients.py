@@ -68,7 +68,8 @@ def marginals(
     names = result.posterior.names
     mean = result.table["mean"].to_numpy() * result.scales
     if features is None:
-        shown = np.sort(np.argsort(-abs(mean))[:MOST_MARGINALS])
+        largest = np.argsort(-abs(mean))[:MOST_MARGINALS]
+        shown = largest if len(names) > MOST_IN_COLUMN_ORDER else np.sort(largest)
     else:
         listed = [features] if isinstance(features, str) else features
         shown = np.array([feature_index(names, feature) for feature in listed])
@@ -99,7 +100,7 @@ def marginals(
         places = (prior_mean * result.scales)[shown][spiked]
         tops = rows - ROW_HEIGHT * spike_shares
         label = "Share at the prior mean" if places.any() else "Share exactly 0"
-        ax.vlines(places, rows[spiked], tops[spiked], color=COLORS["posterior"], lw=2.5, label=label)
+        ax.vlines(places, rows[spiked], tops[spiked], color=COLORS["posterior"], lw=2, zorder=7, label=label)
     ax.plot(mean[shown], rows, **style.mark("posterior"), label="Posterior mean")
     _mark_modes(ax, result, shown, rows - 0.25, size=6)
 
