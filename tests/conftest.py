@@ -1,7 +1,11 @@
+import signal
+
 import matplotlib
 from hypothesis import HealthCheck, settings
 
 matplotlib.use("agg")
+# A shell starts its background jobs with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesreg as br
-from bayesreg import threads
+from bayesreg._util import threads
 from bayesreg._util.threads import serial_blas
 from problems import regression
 
