@@ -12,6 +12,7 @@ from bayesreg._util.arrays import Array
 from bayesreg.data.inputs import is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Summary
+from bayesreg.interop.pole import WithLocalScales
 from bayesreg.interop.spike import spike_and_slab
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Belief, Beliefs, Gamma, Precision, Strength
@@ -120,7 +121,17 @@ def _coefficients(
     ) -> TensorVariable:
         return mean + scale / 2
 
-    return pm.CustomDist("coef", mean, scale, logp=logp, random=random, support_point=start, dims="feature")
+    transform = None if prior.has_mode else WithLocalScales(prior, flat, errors)
+    return pm.CustomDist(
+        "coef",
+        mean,
+        scale,
+        logp=logp,
+        random=random,
+        support_point=start,
+        default_transform=transform,
+        dims="feature",
+    )
 
 
 def _summary_likelihood(

@@ -216,6 +216,10 @@ class Prior(ABC):
         """The coefficients as one of PyMC's own distributions, if it has this family."""
         return None
 
+    def pymc_local_logp(self, x: TensorVariable) -> TensorVariable:
+        """For a prior with no mode: the log density of x, where z ~ Normal(0, sd eˣ)."""
+        raise NotImplementedError
+
     def pymc_inclusion(self, p: int) -> TensorVariable | float | None:
         """For a prior with a spike at its mean: the chance that each of `p` coefficients is in the slab."""
         return None

@@ -147,6 +147,9 @@ class Horseshoe(Prior):
         t = np.exp(np.arange(-60, 4, step))
         return -(step * t * np.exp(-t) / (z[..., None] ** 2 / 2 + t)).sum(axis=-1).log()
 
+    def pymc_local_logp(self, x: TensorVariable) -> TensorVariable:
+        return math.log(2 / math.pi) - abs(x) - (-2 * abs(x)).exp().log1p()
+
     def penalty(self, theta: ArrayLike) -> NoReturn:
         """There is none, since −log density has no least value. See :meth:`logpdf`."""
         raise ValueError(_NO_PENALTY)

@@ -110,6 +110,11 @@ def test_the_horseshoe_does_not_diverge_on_diabetes_and_compiling_changes_no_dra
     assert_array_equal(sample(model).coef, posterior.coef)
 
 
+def test_a_prior_with_no_density_is_refused():
+    with pytest.raises(ValueError, match="gibbs"):
+        sample(br.Model(*regression(), br.SpikeSlab()))
+
+
 def test_a_run_that_diverges_is_repeated_with_shorter_steps(compile_after, monkeypatch):
     compile_after(np.inf)
     # The steep walls of a large q throw long steps far off.

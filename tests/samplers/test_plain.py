@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 
 import bayesreg as br
-from problems import assert_mean, by_quadrature, regression, two_features
+from problems import assert_mean, by_density, by_quadrature, regression, two_features
 
 WEIGHTS, COUNTS = np.arange(40) % 3 / 2, np.arange(40) % 4
 
@@ -70,6 +70,58 @@ def test_default_hyperpriors_match_quadrature():
     assert_mean(np.log(draws["beta"].to_numpy()), truth.log_beta)
 
 
+def sampled_by_pymc(model):
+    draws = pm.sample(
+        4000,
+        tune=1000,
+        chains=2,
+        cores=1,
+        model=model.to_pymc(),
+        nuts_sampler="nutpie",
+        target_accept=0.9,
+        random_seed=0,
+        progressbar=False,
+        compute_convergence_checks=False,
+    )
+    return draws["posterior"]
+
+
+def test_pymc_samples_the_horseshoe():
+    X, y = two_features()
+    model = br.Model(X, y, br.Horseshoe(br.Gamma(3, 0.1)), 8.0)
+    draws, truth = sampled_by_pymc(model), by_density(X, y, model.prior, 8.0)
+    assert_mean(draws["coef"].to_numpy(), truth.mean)
+    assert_mean((draws["coef"].to_numpy() - truth.mean) ** 2, truth.sd**2)
+    assert_mean(np.log(draws["alpha"].to_numpy()), truth.log_alpha)
+
+
+def test_pymc_samples_spike_and_slab():
+    X, y = two_features()
+    draws = sampled_by_pymc(br.Model(X, y, br.SpikeSlab(2, factors=[0, 1]), 3.0))
+    # The second coefficient, once the intercept and the flat one are projected out. Its prior odds are even.
+    others = np.column_stack([np.ones(len(y)), X[:, 0]])
+    column = X[:, 1] - others @ np.linalg.lstsq(others, X[:, 1])[0]
+    precision, shift = 2 + 3 * column @ column, 3 * column @ y
+    odds = (2 / precision) ** 0.5 * np.exp(shift**2 / precision / 2)
+    chance, coef = odds / (1 + odds), draws["coef"].to_numpy()[..., 1]
+    assert_mean(1.0 * (coef != 0), chance)
+    assert_mean(coef, chance * shift / precision)
+    assert_mean(draws["inclusion"].to_numpy(), (1 + chance) / 3)
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("inclusion", [0.01, 0.5, 0.95, 1])
+def test_the_gap_holds_the_mass_of_the_spike(inclusion):
+    plain = br.Model(*regression(p=1), br.SpikeSlab(4, inclusion=inclusion, mean=1), 3).to_pymc()
+    value = plain.rvs_to_values[plain["coef"]]
+    outputs = [plain.logp(plain["coef"]), *plain.replace_rvs_by_values([plain["coef"]])]
+    evaluate, nodes = pytensor.function([value], outputs), np.linspace(-4, 4, 2001)
+    logp, coef = np.array([np.hstack(evaluate([node])) for node in nodes]).T
+    mass = np.exp(logp) * (nodes[1] - nodes[0])
+    assert mass.sum() == pytest.approx(1, abs=1e-3)
+    assert mass[coef == 1].sum() == pytest.approx(1 - inclusion, abs=5e-3)
+
+
 def predicted(posterior, plain):
     draws = pm.sample_posterior_predictive(posterior.to_arviz(), plain, progressbar=False, random_seed=0)
     return draws["posterior_predictive"]["y"].to_numpy().reshape(posterior.intercept.size, -1)
@@ -81,6 +133,10 @@ def predicted(posterior, plain):
     [
         (br.Laplace(), {}),
         (br.Gaussian(), {"intercept": False}),
+        (br.Horseshoe(), {}),
+        (br.Horseshoe(factors=[0, 1, 2, 3]), {}),
+        (br.SpikeSlab(), {}),
+        (br.SpikeSlab(inclusion=0.3, mean=0.1, factors=[0, 1, 2, 3]), {}),
         (br.Lq(1.5, factors=[0, 1, 2, 3]), {"weights": WEIGHTS + 0.1}),
         (br.Gaussian(br.Gamma(2, 1)), {"weights": WEIGHTS + 0.1, "counts": COUNTS + 1}),
     ],
