@@ -20,6 +20,22 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
+def test_without_a_map_the_estimate_is_the_posterior_mean():
+    X, y = regression()
+    estimator = br.BayesRegressor(br.Horseshoe(), random_state=3).fit(X, y)
+    posterior = br.Model(X, y, br.Horseshoe()).sample(seed=3)
+    assert_allclose(estimator.coef_, posterior.summary()["mean"])
+    assert_allclose(estimator.predict(X, return_std=True), posterior.predict(X)[["mean", "sd"]].T)
+
+
+def test_under_spike_and_slab_the_estimate_is_the_sparse_map():
+    X, y = regression()
+    estimator = br.BayesRegressor(br.SpikeSlab()).fit(X, y)
+    assert_allclose(estimator.coef_, br.Model(X, y, br.SpikeSlab()).map().coef)
+    assert 0 < np.count_nonzero(estimator.coef_) < X.shape[1]
+    assert np.isfinite(estimator.predict(X, return_std=True)).all()
+
+
 def test_grid_search_over_alpha_matches_the_lasso():
     X, y = regression(50, 8)
     alphas, prior = np.array([0.5, 5, 50]), br.Laplace(1)

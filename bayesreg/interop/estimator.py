@@ -87,7 +87,7 @@ class _Answers:
 class BayesRegressor(RegressorMixin, BaseEstimator):
     """:class:`Model` as a scikit-learn regressor, whose ``coef_`` and predictions are the MAP.
 
-    Under a prior that has no MAP they are the posterior mean.
+    Under a prior that has no MAP they are the posterior mean, with the Monte Carlo error of its draws.
     ``prior=None`` is ``Gaussian()``. Search over its strength as ``prior__alpha``. Unknown α and β are
     fitted ``by`` ``"evidence"`` or ``"cv"``. ``random_state`` seeds the draws behind ``return_std``.
     As in ``Model``, ``standardize=None`` standardises where α is left to the default hyperprior.

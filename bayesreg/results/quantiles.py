@@ -10,15 +10,20 @@ from bayesreg._util.threads import parallel_map, slices
 _BLOCK_NUMBERS = 2**17
 
 
+def _between(start: Array, end: Array, share: float) -> Array:
+    """Exact where the two are equal, as in a spike."""
+    return start + share * (end - start)
+
+
 def _interval(rows: Array, tail: float) -> Array:
     """As `np.quantile` gives it, but by two single selections, which are much faster. Reorders the rows."""
     last = rows.shape[1] - 1
     below, share = divmod(tail * last, 1)
     low, high = int(below) + 1, last - int(below) - 1
     rows.partition(low, axis=1)
-    lower = (1 - share) * rows[:, :low].max(axis=1) + share * rows[:, low]
+    lower = _between(rows[:, :low].max(axis=1), rows[:, low], share)
     rows.partition(high, axis=1)
-    return np.array([lower, (1 - share) * rows[:, high + 1 :].min(axis=1) + share * rows[:, high]])
+    return np.array([lower, _between(rows[:, high + 1 :].min(axis=1), rows[:, high], share)])
 
 
 def _variance(centred: Array) -> Array:
@@ -30,8 +35,11 @@ def describe_columns(draws: Array, tail: float) -> Array:
     mean = draws.mean(axis=0)
 
     def describe(part: slice) -> Array:
-        centred = np.subtract(draws[:, part].T, mean[part, None], order="C")
-        return np.vstack([mean[part], _variance(centred) ** 0.5, _interval(centred, tail) + mean[part]])
+        rows = np.array(draws[:, part].T, order="C")
+        # Before centring, whose rounding would move an end off a spike, and so leave zero outside.
+        interval = _interval(rows, tail)
+        rows -= mean[part, None]
+        return np.vstack([mean[part], _variance(rows) ** 0.5, interval])
 
     return np.hstack(parallel_map(describe, slices(len(mean), _BLOCK_NUMBERS // len(draws))))
 

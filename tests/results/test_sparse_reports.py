@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import bayesreg as br
+from bayesreg.results.quantiles import describe_columns
 from bayesreg.results.salvage import what_can_be_trusted
 from bayesreg.samplers.diagnostics import convergence_diagnostics
 
@@ -46,6 +47,13 @@ def test_wide_reports_lead_with_the_effects_whatever_their_units(prior):
     assert tuple(result.table.index) == tuple(result.posterior.summary().index) == model.names
     assert np.isfinite(result.table.to_numpy()).all()
     assert ("p_nonzero" in str(result)) == (not prior.has_density)
+
+
+@pytest.mark.parametrize("spike", [0, 0.1])
+def test_an_interval_within_a_spike_is_exactly_the_spike(spike):
+    draws = np.full((4000, 200), float(spike))
+    draws[:20] = np.random.default_rng(0).normal(size=(20, 200))
+    assert (describe_columns(draws, 0.025)[2:] == spike).all()
 
 
 def test_a_long_map_prints_the_coefficients_in_use():
