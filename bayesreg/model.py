@@ -221,12 +221,15 @@ class Model(Reportable):
 
         ``by="cv"`` is exact leave-one-out under a Gaussian prior, and else 10-fold. ``folds`` gives
         another number of folds, or a label for each row. If nothing is unknown, it is this model.
+
+        Under :class:`Horseshoe` and :class:`SpikeSlab` the unknowns, ``inclusion`` among them, are set to
+        their posterior medians, from a Gibbs run with a fixed seed.
         """
         if by not in ("evidence", "cv"):
             raise ValueError(f"by must be 'evidence' or 'cv', not {by!r}")
         if by == "evidence" and folds is not None:
             raise ValueError("folds applies only with by='cv'")
-        if self.lam is not None:
+        if self.lam is not None and None not in self.prior.shape.values():
             return self
         if by == "evidence":
             return self._by_evidence
@@ -239,7 +242,7 @@ class Model(Reportable):
 
     def _fitted(self, choice: Choice) -> Model:
         search = Search.of(choice)
-        prior = self.prior.replace(alpha=search.alpha, standardized=self.standardize)
+        prior = self.prior.replace(alpha=search.alpha, standardized=self.standardize, **choice.shape)
         model = self._with(prior, search.beta, self._source, search)
         vars(model).update(_standard=self._standard, _discounted_copies=self._discounted_copies)
         return model
@@ -255,7 +258,7 @@ class Model(Reportable):
         model = self.fit_prior()
         alpha, beta = _number(model.alpha), _number(model.beta)
         problem, coordinates = self._standard
-        solution = self.prior.solve(problem, np.array([alpha / beta]), beta)
+        solution = model.prior.solve(problem, np.array([alpha / beta]), beta)
         coef = coordinates.coefficients(solution.coef[0])
         return MAP(
             columns=self._source.columns,
@@ -276,7 +279,8 @@ class Model(Reportable):
         not_flat = self.prior.replace(alpha=None) if self.alpha == 0 else self.prior
         problem, coordinates = self._form(self._summary, not_flat)
         grid = self.prior.default_lams(problem) if lams is None else checked_lams(lams)
-        solution = self.prior.solve(problem, grid, held_beta(self._standard[0], self.prior, self.beta))
+        held = self.fit_prior() if None in self.prior.shape.values() else self
+        solution = held.prior.solve(problem, grid, held_beta(self._standard[0], held.prior, held.beta))
         coef = coordinates.coefficients(solution.coef)
         return Path(
             columns=self._source.columns,

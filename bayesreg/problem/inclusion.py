@@ -40,3 +40,8 @@ class Inclusion(NamedTuple):
             return betaln(*self.posterior(sizes)) - betaln(*self.hyperprior)
         log_excluded = math.log1p(-self.given) if self.given < 1 else _LOG_NEVER
         return sizes * math.log(self.given) + (self.p - sizes) * log_excluded
+
+    @property
+    def odds(self) -> Array:
+        """The odds that a coefficient is not zero, if 0 to p − 1 of the others are not."""
+        return np.exp(np.diff(self.log_priors))

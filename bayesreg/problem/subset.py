@@ -148,7 +148,8 @@ def add(subset: Subset, j: int) -> None:
 
 
 @jit
-def _turn(x: Array, y: Array, cos: float, sin: float) -> None:
+def turn(x: Array, y: Array, cos: float, sin: float) -> None:
+    """Rotate the pair of rows."""
     for i in range(len(x)):
         x[i], y[i] = cos * x[i] + sin * y[i], cos * y[i] - sin * x[i]
 
@@ -164,9 +165,9 @@ def remove(subset: Subset, j: int) -> None:
     for i in range(slot, last):
         length = math.hypot(upper[i, i], upper[i + 1, i])
         cos, sin = upper[i, i] / length, upper[i + 1, i] / length
-        _turn(upper[i, i:last], upper[i + 1, i:last], cos, sin)
-        _turn(subset.whitened[i], subset.whitened[i + 1], cos, sin)
-        _turn(solved[i : i + 1], solved[i + 1 : i + 2], cos, sin)
+        turn(upper[i, i:last], upper[i + 1, i:last], cos, sin)
+        turn(subset.whitened[i], subset.whitened[i + 1], cos, sin)
+        turn(solved[i : i + 1], solved[i + 1 : i + 2], cos, sin)
         to, source = subset.products[i], subset.products[i + 1]
         for m in range(len(to)):
             to[m] = source[m]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Search(Reportable):
-    """How :meth:`Model.fit_prior` chose ``alpha`` and ``beta``, ``by`` evidence or cross-validation."""
+    """How :meth:`Model.fit_prior` chose ``alpha`` and ``beta``, ``by`` evidence, cv or sampling."""
 
     by: str
     alpha: float

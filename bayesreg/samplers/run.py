@@ -18,6 +18,8 @@ from bayesreg.samplers.draws import MISSED_PEAK, Draws, Sampler
 
 _FIRST_DRAWS, _MOST_DRAWS = 1000, 64_000
 _MOST_FLOPS = 1e13
+# About a minute on two cores. A sparse posterior that needs more has too many modes for more draws to help.
+_MOST_SPARSE_FLOPS = 2.5e12
 _NUTS_MAX_P = 200
 
 
@@ -129,7 +131,8 @@ def run_sampler(
     )
     latest = sampler.run(length, progress)
     run = _complete(latest, prior, coordinates, rng, None)
-    most = min(_MOST_DRAWS, max_numbers() / (chains * p), _MOST_FLOPS / (chains * sampler.work))
+    budget = _MOST_FLOPS if prior.has_density and prior.has_mode else _MOST_SPARSE_FLOPS
+    most = min(_MOST_DRAWS, max_numbers() / (chains * p), budget / (chains * sampler.work))
     while draws is None and 2 * length <= most:
         if passes(run.convergence):
             break

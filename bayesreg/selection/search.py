@@ -1,14 +1,16 @@
 """Fitting α and β, by evidence or by cross-validation."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import warn_unconverged
+from bayesreg._util.text import listing
 from bayesreg._util.threads import serial_blas
 from bayesreg.approximate.modes import fit_by_evidence
 from bayesreg.approximate.peak import Fit, evidence_along
@@ -17,6 +19,7 @@ from bayesreg.data.summary import Summary, merge
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Precision, Strength
 from bayesreg.problem.standard_form import Coordinates, Problem
+from bayesreg.selection.medians import posterior_medians
 from bayesreg.selection.validation import Curve, extended, fold_summaries, k_fold, leave_one_out
 
 _SEVERAL_PEAKS = "The evidence has several peaks, so the MAP may lie far from the posterior."
@@ -28,7 +31,10 @@ _RUNAWAY = {
 
 
 class Choice(NamedTuple):
-    """The fitted α and β. The curve of scores can cost more than the fit, so it is drawn only on demand."""
+    """The fitted α and β. The curve of scores can cost more than the fit, so it is drawn only on demand.
+
+    `shape` holds any other arguments of the prior that were fitted.
+    """
 
     by: str
     alpha: float
@@ -36,6 +42,7 @@ class Choice(NamedTuple):
     effective_parameters: float
     notes: tuple[str, ...]
     draw_curve: Callable[[], Curve]
+    shape: Mapping[str, float] = MappingProxyType({})
 
 
 def perfect_fit_notes(problem: Problem, beta: Precision) -> tuple[str, ...]:
@@ -61,8 +68,41 @@ def _evidence_curve(problem: Problem, prior: Prior, fit: Fit, lam: float, along_
     return Curve(lam * np.exp(log_ratios[known]), scores[known], None)
 
 
+def _no_curve() -> NoReturn:
+    raise ValueError(
+        "these values are posterior medians, so there is no curve along λ: sample().alpha has alpha's draws"
+    )
+
+
+def _by_sampling(problem: Problem, prior: Prior, beta: Precision) -> Choice:
+    safe = problem.for_inference
+    medians = posterior_medians(safe, prior, prior.beliefs(safe, beta))
+    given = {"alpha": prior.alpha, "beta": beta} | prior.shape
+    unknown = [name for name, value in given.items() if not isinstance(value, float)]
+    used = medians.effective_parameters + problem.flat
+    note = (
+        f"Fitted {listing(unknown)} by the posterior median of a Gibbs run with a fixed seed: "
+        f"{used:,.1f} effective parameters."
+    )
+    alpha = prior.alpha
+    if not isinstance(alpha, float):
+        alpha = prior.strength.checked_alpha(medians.log_scale) if problem.p else 0.0
+    return Choice(
+        by="sampling",
+        alpha=alpha,
+        beta=beta if isinstance(beta, float) else float(Strength().alpha(medians.log_noise_sd)),
+        effective_parameters=used,
+        notes=(note, *perfect_fit_notes(problem, beta)),
+        draw_curve=_no_curve,
+        shape=medians.scalars,
+    )
+
+
 @serial_blas
 def by_evidence(problem: Problem, prior: Prior, beta: Precision) -> Choice:
+    if not (prior.has_density and prior.has_mode):
+        # Expectation propagation does not settle on a prior with a spike or a pole.
+        return _by_sampling(problem, prior, beta)
     alpha = prior.alpha
     safe = problem.for_inference
     beliefs = prior.beliefs(safe, beta)
@@ -143,6 +183,11 @@ def by_validation(
 ) -> Choice:
     if not prior.has_mode:
         raise ValueError(f"cross-validation scores the MAP, and {prior} has none: use fit_prior()")
+    if not prior.has_density:
+        raise ValueError(
+            f"cross-validation chooses λ alone, which does not set how many features {prior} keeps: "
+            "use fit_prior()"
+        )
     alpha = prior.alpha
     leave_out_one = prior.is_gaussian and folds is None
     rows = rows_of(source, "Cross-validation", verify=leave_out_one)
