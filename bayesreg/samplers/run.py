@@ -16,7 +16,7 @@ from bayesreg.problem.standard_form import Coordinates, Problem
 from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_diagnostics
 from bayesreg.samplers.draws import MISSED_PEAK, Draws, Sampler
 
-_FIRST_DRAWS, _MOST_DRAWS = 1000, 64_000
+_FEWEST_DRAWS, _FIRST_DRAWS, _MOST_DRAWS = 250, 1000, 64_000
 _MOST_FLOPS = 1e13
 # About a minute on two cores. A sparse posterior that needs more has too many modes for more draws to help.
 _MOST_SPARSE_FLOPS = 2.5e12
@@ -129,10 +129,13 @@ def run_sampler(
     sampler = make_sampler(
         method, problem, prior, beliefs, chains, np.random.default_rng(rng.integers(2**63))
     )
+    is_sparse = not (prior.has_density and prior.has_mode)
+    affordable = (_MOST_SPARSE_FLOPS if is_sparse else _MOST_FLOPS) / (chains * sampler.work)
+    if draws is None and is_sparse:
+        length = int(np.clip(affordable, _FEWEST_DRAWS, length))
     latest = sampler.run(length, progress)
     run = _complete(latest, prior, coordinates, rng, None)
-    budget = _MOST_FLOPS if prior.has_density and prior.has_mode else _MOST_SPARSE_FLOPS
-    most = min(_MOST_DRAWS, max_numbers() / (chains * p), budget / (chains * sampler.work))
+    most = min(_MOST_DRAWS, max_numbers() / (chains * p), affordable)
     while draws is None and 2 * length <= most:
         if passes(run.convergence):
             break

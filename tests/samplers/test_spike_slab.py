@@ -76,7 +76,9 @@ def test_draws_match_enumeration(n, gap, inclusion, alpha, beta):
     truth = enumerated(X, y, alpha, beta, inclusion)
     assert_matches(posterior, truth)
     if inclusion is None:
-        assert posterior.scalars["inclusion"].mean() == pytest.approx((1 + truth.p_nonzero.sum()) / 15, abs=0.01)
+        assert posterior.scalars["inclusion"].mean() == pytest.approx(
+            (1 + truth.p_nonzero.sum()) / 15, abs=0.01
+        )
 
 
 def test_many_members_and_almost_no_noise_match_enumeration():
@@ -128,7 +130,9 @@ def test_a_flat_coefficient_is_always_in():
 
 @pytest.mark.parametrize("n", [30, 5])
 def test_certain_inclusion_is_the_gaussian_prior(n):
-    model, gaussian = (br.Model(*data(n), prior, 4) for prior in (br.SpikeSlab(2, inclusion=1), br.Gaussian(2)))
+    model, gaussian = (
+        br.Model(*data(n), prior, 4) for prior in (br.SpikeSlab(2, inclusion=1), br.Gaussian(2))
+    )
     assert_allclose(model.map().coef, gaussian.map().coef)
     table, exact = model.sample(4000, seed=0).summary(), gaussian.exact().summary()
     assert_allclose(table[["mean", "sd"]], exact[["mean", "sd"]], atol=0.02)
@@ -207,7 +211,9 @@ def test_fitting_the_prior_takes_posterior_medians(prior):
     posterior = br.Model(*data(), prior).sample(4000, seed=1)
     assert fitted.alpha == pytest.approx(np.median(posterior.alpha), rel=0.25)
     assert fitted.beta == pytest.approx(np.median(posterior.beta), rel=0.05)
-    assert fitted.prior.shape == pytest.approx({k: np.median(v) for k, v in posterior.scalars.items()}, rel=0.1)
+    assert fitted.prior.shape == pytest.approx(
+        {k: np.median(v) for k, v in posterior.scalars.items()}, rel=0.1
+    )
     assert pickle.loads(pickle.dumps(fitted)).prior == br.Model(*data(), prior).fit_prior().prior
     assert fitted.fit_prior() is fitted
     assert 1.5 < fitted.search.effective_parameters < 5
