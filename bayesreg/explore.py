@@ -171,11 +171,12 @@ def polynomial(
 
     def draw(current: Model, ax: Axes) -> None:
         draws = short_run(current, draws=1000, chains=4, seed=seed)
-        result = Comparison(map=current.map(), posterior=draws, level=0.95, scales=current.scales)
+        mode = current.map()
+        result = Comparison(map=mode, posterior=draws, level=0.95, scales=current.scales)
         predictive(result, grid, features, ax, data=(xs, ys), seed=seed)
         ax.set_ylim(ys.min() - room, ys.max() + room)
         caveat = "" if result.posterior.diagnostics.converged else " (not converged)"
-        add_title(ax, precisions(result.map) + caveat)
+        add_title(ax, precisions(mode) + caveat)
 
     return Explorer(model, draw, LARGEST_SAMPLED_Q, width=6.8)
 

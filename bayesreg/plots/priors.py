@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -198,7 +198,7 @@ def _draw_priors(
 
 def _draw_spike(ax: Axes, place: float, color: str) -> None:
     """A point mass has no height on an axis of density, so its arrow spans the Axes."""
-    arrow = {"marker": "^", "markevery": [1], "ms": 8, "gid": "spike"}
+    arrow: dict[str, Any] = {"marker": "^", "markevery": [1], "ms": 8, "gid": "spike"}
     ax.plot([place, place], [0, 0.97], transform=ax.get_xaxis_transform(), color=color, lw=2, **arrow)
 
 
