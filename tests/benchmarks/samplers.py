@@ -115,7 +115,7 @@ def run(workloads, fixed):
 
 def default_runs(title, workloads, priors):
     """`compare()` with nothing given, with any compiling of the PyMC model counted."""
-    header(title, "Workload", "Prior", "Sampler", "Draws", "Least ESS", "R-hat", "Time")
+    header(title, "Workload", "Prior", "Sampler", "Draws", "Least ESS", "R-hat", "Converged", "Time")
     for name, (X, y) in workloads.items():
         for prior in priors:
             start = time.perf_counter()
@@ -126,6 +126,7 @@ def default_runs(title, workloads, priors):
                 f"{posterior.beta.size:,}",
                 f"{figures.ess:,.0f}",
                 f"{figures.r_hat:.4f}",
+                "yes" if figures.converged else "no",
             )
             row(name, type(prior).__name__, *shown, duration(took))
 

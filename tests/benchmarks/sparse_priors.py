@@ -17,6 +17,7 @@ import pymc as pm
 import xarray as xr
 from samplers import default_runs
 from timing import header, row, times
+from workloads import autoregressive
 
 import bayesreg as br
 
@@ -134,7 +135,11 @@ def spike_slab(workloads, cap):
 
 def defaults(workloads, cap):
     """These runs end when they choose to, whatever the cap."""
-    default_runs("Sparse priors with defaults", workloads, (br.Horseshoe(), br.SpikeSlab()))
+    priors = br.Horseshoe(), br.SpikeSlab()
+    for prior in priors:  # Compile first.
+        for rows in (8, 100):
+            br.Model(*autoregressive(rows, 10, 0.5, 3), prior).compare(10, seed=0, progress=False)
+    default_runs("Sparse priors with defaults", workloads, priors)
     return {}
 
 
