@@ -14,7 +14,9 @@ ROWS = Pair(2)
 BETA = 1.5
 MEAN = np.array([0.4, -0.3])
 
-every_family = pytest.mark.parametrize("family", FAMILIES, ids=repr)
+# Poles and spikes are in test_sparse_figures.py.
+WITH_PENALTY = [family for family in FAMILIES if family.has_mode and family.has_density]
+every_family = pytest.mark.parametrize("family", WITH_PENALTY, ids=repr)
 
 
 def model_under(family):
@@ -36,8 +38,8 @@ def test_the_density_in_view_is_most_of_the_prior_and_no_spike(family):
 
 
 def test_each_family_has_its_own_colour_and_name():
-    ax = plots.prior_density([family.replace(alpha=alpha) for family in FAMILIES for alpha in (1, 4)])
-    assert len({line.get_color() for line in ax.lines}) == len(FAMILIES)
+    ax = plots.prior_density([family.replace(alpha=alpha) for family in WITH_PENALTY for alpha in (1, 4)])
+    assert len({line.get_color() for line in ax.lines}) == len(WITH_PENALTY)
     assert len({(line.get_color(), line.get_linestyle()) for line in ax.lines}) == len(ax.lines)
     assert len(set(legend(ax))) == len(ax.lines)
 
