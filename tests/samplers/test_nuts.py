@@ -110,6 +110,12 @@ def test_the_horseshoe_does_not_diverge_on_diabetes_and_compiling_changes_no_dra
     assert_array_equal(sample(model).coef, posterior.coef)
 
 
+def test_the_horseshoe_keeps_its_digits_near_a_perfect_fit(compile_after):
+    compile_after(np.inf)
+    posterior = sample(br.Model(*regression(noise=1e-11), br.Horseshoe()))
+    assert np.abs(posterior.coef - [1.8, 0, 0, -0.9]).max() < 1e-10
+
+
 def test_a_prior_with_no_density_is_refused():
     with pytest.raises(ValueError, match="gibbs"):
         sample(br.Model(*regression(), br.SpikeSlab()))

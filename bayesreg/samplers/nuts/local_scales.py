@@ -23,6 +23,8 @@ from bayesreg.priors.base import Prior
 from bayesreg.priors.kernel import Kernel
 from bayesreg.problem.beliefs import Beliefs
 from bayesreg.problem.standard_form import Problem
+from bayesreg.samplers.gibbs.state import Block
+from bayesreg.samplers.gibbs.tall import TallBlock
 from bayesreg.samplers.gibbs.wide import WideBlock
 from bayesreg.samplers.nuts.target import (
     DOF,
@@ -85,15 +87,25 @@ class LocalScales(NamedTuple):
 
     def restore(self, z: Array, rng: Generator) -> tuple[Array, Array]:
         coef, offsets = np.zeros((len(z), self.design.shape[1])), np.empty((len(z), 2))
+        problem = Problem(self.design, self.target, 0.0, None)
+        # Near a perfect fit, only the tall block keeps its digits.
+        block = WideBlock.of(problem) if problem.wide else TallBlock.of(problem)
         for rows in slices(len(z), FLOPS_PER_CALL // self.step_flops + 1):
-            _restore(rng, z[rows], self.design, self.target, self.scales, coef[rows], offsets[rows])
+            _restore(rng, block, z[rows], self.scales, coef[rows], offsets[rows])
         return coef * math.exp(self.scales[PRIOR, PEAK]), offsets + self.scales[:, PEAK]
 
 
 # A block that is made in compiled code is a plain tuple, so its methods are called as functions.
 _set_variances = jit(WideBlock.set_variances)
 _factorise = jit(WideBlock.factorise)
-_draw = jit(WideBlock.draw)
+
+
+@jit
+def _variances(z: Array, p: int) -> Array:
+    variances = np.empty(p)
+    for j in range(p):
+        variances[j] = math.exp(2.0 * z[j])
+    return variances
 
 
 @jit
@@ -110,24 +122,19 @@ def _block(z: Array, design: Array, target: Array) -> WideBlock:
         uppers=np.zeros((1, rows, rows)),
         vector=np.empty(rows),
     )
-    variances = np.empty(p)
-    for j in range(p):
-        variances[j] = math.exp(2.0 * z[j])
-    _set_variances(block, variances)
+    _set_variances(block, _variances(z, p))
     return block
 
 
 @jit
-def _restore(
-    rng: Generator, z: Array, design: Array, target: Array, scales: Array, coef: Array, offsets: Array
-) -> None:
+def _restore(rng: Generator, block: Block, z: Array, scales: Array, coef: Array, offsets: Array) -> None:
     """Fills the last two."""
     for k in range(len(z)):
         prior, noise = scale_offsets(z[k], scales)
         offsets[k, PRIOR], offsets[k, NOISE] = prior, noise
-        block = _block(z[k], design, target)
-        _factorise(block, np.int64(0), noise - prior)
-        _draw(block, rng, np.int64(0), math.exp(prior), math.exp(noise), 0.0, coef[k])
+        block.set_variances(_variances(z[k], coef.shape[1]))
+        block.factorise(np.int64(0), noise - prior)
+        block.draw(rng, np.int64(0), math.exp(prior), math.exp(noise), 0.0, coef[k])
 
 
 @jit
