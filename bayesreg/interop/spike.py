@@ -63,7 +63,7 @@ def spike_and_slab(
         value: TensorVariable, mean: TensorVariable, scale: TensorVariable, inclusion: TensorVariable
     ) -> TensorVariable:
         slab = pt.log(inclusion) + pm.logp(pm.Normal.dist(mean, scale), value)
-        return pt.where(flat, 0, pt.where(pt.eq(value, mean), pt.log1p(-inclusion), slab))
+        return pt.where(flat, 0, pt.where(pt.eq(value, mean) & (inclusion < 1), pt.log1p(-inclusion), slab))
 
     def random(
         mean: Array, scale: Array, inclusion: Array, rng: np.random.Generator, size: tuple[int, ...] | None

@@ -144,7 +144,7 @@ def predicted(posterior, plain):
 def test_pymc_predicts_and_scores_with_our_draws(prior, settings):
     X, y = regression()
     model = br.Model(X, y, prior, **settings)
-    posterior, plain = model.sample(400, method="gibbs", seed=0), model.to_pymc()
+    posterior, plain = model.sample(400 if prior.has_mode else 1200, method="gibbs", seed=0), model.to_pymc()
     fit = posterior.intercept.reshape(-1, 1) + posterior.coef.reshape(-1, 4) @ X.T
     sd = (posterior.beta.reshape(-1, 1) * settings.get("weights", 1)) ** -0.5
     assert stats.kstest(((predicted(posterior, plain) - fit) / sd).ravel(), "norm").pvalue > 1e-3
