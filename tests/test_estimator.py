@@ -15,7 +15,9 @@ import bayesreg as br
 from problems import named, regression, ridge_posterior
 
 
-@parametrize_with_checks([br.BayesRegressor(), br.BayesRegressor(br.Laplace())])
+@parametrize_with_checks(
+    [br.BayesRegressor(), br.BayesRegressor(br.Laplace()), br.BayesRegressor(br.SpikeSlab())]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
