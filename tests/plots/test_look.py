@@ -94,13 +94,13 @@ def test_names_stay_text(figures):
 
 @pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
 @pytest.mark.parametrize("p", [1, 45, 500])
-def test_row_names_never_overlap_and_include_the_largest(p):
+def test_row_names_never_overlap_and_start_with_the_largest(p):
     model = model_of([f"feature {j}" for j in range(p)])
     result = model.compare(50, method="gibbs", seed=0)
     for ax in (result.plot(), plots.marginals(result), result.plot(plt.subplots(layout="constrained")[1])):
         assert_nothing_is_cut_off(ax.figure)
         labels = ax.get_yticklabels()
-        assert labels[-1].get_text() == f"feature {p - 1}"
+        assert labels[0].get_text() == f"feature {p - 1}"
         assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in pairwise(labels))
     ax = model.path().plot()
     assert_nothing_is_cut_off(ax.figure)
