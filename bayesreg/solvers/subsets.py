@@ -98,6 +98,8 @@ def _climb(subset: Subset, log_priors: Array, variance: float, most: int) -> flo
 
 def ridge_choice(problem: Problem, lam: float) -> Array:
     """The columns that matter most to the ridge fit on all: every one, if the rows are enough."""
+    if not problem.has_signal:
+        return np.arange(0)
     sizes = np.abs(ridge(problem, np.array([lam]))[0]) * np.sqrt(problem.squares)
     count = int(problem.dof // 2) if problem.p > problem.dof else problem.p
     return np.argsort(-sizes, kind="stable")[:count].copy()

@@ -160,6 +160,11 @@ def test_calibration(n, p, inclusion):
     assert stats.kstest(np.array(ranks), "uniform").pvalue.min() > 0.002
 
 
+def test_one_row_leaves_the_prior():
+    posterior = br.Model(*data(1), br.SpikeSlab(1), 1).sample(seed=0)
+    assert_allclose(posterior.summary()["p_nonzero"], 1 / 8, atol=0.01)
+
+
 def test_pure_noise_selects_nothing():
     rng = np.random.default_rng(1)
     model = br.Model(rng.normal(size=(60, 300)), rng.normal(size=60), br.SpikeSlab())
