@@ -2,4 +2,4 @@
 
 import bayesreg as br
 
-FAMILIES = [br.Gaussian(), br.Laplace(), br.Lq(0.7), br.Lq(3), br.StudentT(3), br.Horseshoe()]
+FAMILIES = [br.Gaussian(), br.Laplace(), br.Lq(0.7), br.Lq(3), br.StudentT(3), br.Horseshoe(), br.SpikeSlab()]

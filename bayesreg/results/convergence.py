@@ -6,12 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bayesreg._util.arrays import Array
-from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_ESS, r_hat_limit
-
-
-def settled(convergence: Array) -> Array:
-    """Which rows of bulk ESS, tail ESS and R-hat pass."""
-    return (convergence[:, 0] >= MIN_ESS) & (convergence[:, 2] <= r_hat_limit(len(convergence)))
+from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_ESS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +14,6 @@ class Diagnostics:
     """The least bulk ``ess`` and ``ess_tail`` and the largest ``r_hat``, and whose they are.
 
     ``missed_peak`` is whether α and β have a peak that the chains did not give its share.
-    ``r_hat_limit`` is 1.01, or a little more among hundreds of coefficients, whose largest R-hat is noise.
     """
 
     ess: float
@@ -29,7 +23,6 @@ class Diagnostics:
     worst_ess: str
     worst_r_hat: str
     missed_peak: bool = False
-    r_hat_limit: float = MAX_R_HAT
 
     @classmethod
     def of(
@@ -55,19 +48,18 @@ class Diagnostics:
             worst_ess=label(int(bulk.argmin())),
             worst_r_hat=label(int(r_hat.argmax())),
             missed_peak=missed_peak,
-            r_hat_limit=r_hat_limit(len(convergence)),
         )
 
     @property
     def converged(self) -> bool:
-        """R-hat at most ``r_hat_limit``, bulk ESS at least 400, no divergences, and no peak missed."""
+        """R-hat at most 1.01, bulk ESS at least 400, no divergences, and no peak missed."""
         return not self._faults()
 
     def _faults(self) -> list[str]:
-        chains_agree = self.r_hat <= self.r_hat_limit
+        chains_agree = self.r_hat <= MAX_R_HAT
         long_enough = self.ess >= MIN_ESS
         checks = [
-            (chains_agree, f"R-hat of {self.worst_r_hat} is {self.r_hat:.3f}, above {self.r_hat_limit:.4g}"),
+            (chains_agree, f"R-hat of {self.worst_r_hat} is {self.r_hat:.3f}, above {MAX_R_HAT}"),
             (long_enough, f"bulk ESS of {self.worst_ess} is {self.ess:.0f}, below {MIN_ESS}"),
             (self.divergences == 0, f"{self.divergences} draws diverged"),
             (not self.missed_peak, "alpha and beta have several peaks, and the chains did not cross them"),

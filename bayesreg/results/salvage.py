@@ -7,9 +7,8 @@ agree on the fit. That is checked here, never assumed.
 import numpy as np
 
 from bayesreg._util.text import listing
-from bayesreg.results.convergence import settled
 from bayesreg.results.posterior import Posterior
-from bayesreg.samplers.diagnostics import convergence_diagnostics
+from bayesreg.samplers.diagnostics import convergence_diagnostics, settled
 
 _MOST_ROWS = 100
 

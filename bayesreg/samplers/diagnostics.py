@@ -161,12 +161,9 @@ def _allow_for_spikes(rows: Array, orders: Array, out: Array) -> None:
     out[rare, 2] = np.sqrt(1 + w * (out[rare, 2] ** 2 - 1))
 
 
-def r_hat_limit(count: int) -> float:
-    """The largest R-hat to accept among `count` quantities: 1.01 up to 100, and 0.01 more for each tenfold.
-
-    In chains that have mixed, R̂ − 1 is about χ²₇/(2·ESS), whose largest value grows as the log of the count.
-    """
-    return MAX_R_HAT + (MAX_R_HAT - 1) * max(math.log10(count / 100), 0)
+def settled(convergence: Array) -> Array:
+    """The test of convergence: which rows of bulk ESS, tail ESS and R-hat pass it."""
+    return (convergence[:, 0] >= MIN_ESS) & (convergence[:, 2] <= MAX_R_HAT)
 
 
 def _split(draws: Array) -> Array:

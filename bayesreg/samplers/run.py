@@ -13,7 +13,7 @@ from bayesreg.linalg.factors import stable_cholesky
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Beliefs, Strength
 from bayesreg.problem.standard_form import Coordinates, Problem
-from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_DRAWS, MIN_ESS, convergence_diagnostics
+from bayesreg.samplers.diagnostics import MIN_DRAWS, convergence_diagnostics, settled
 from bayesreg.samplers.draws import MISSED_PEAK, Draws, Sampler
 
 _FEWEST_DRAWS, _FIRST_DRAWS, _MOST_DRAWS = 250, 1000, 64_000
@@ -37,11 +37,6 @@ class Run(NamedTuple):
     scalars: dict[str, Array]
     estimates: dict[str, Array]
     convergence: Array
-
-
-def passes(convergence: Array) -> bool:
-    """The test of convergence, on rows of bulk ESS, tail ESS and R-hat."""
-    return bool(convergence[:, 0].min() >= MIN_ESS and convergence[:, 2].max() <= MAX_R_HAT)
 
 
 def fastest_method(prior: Prior) -> str:
@@ -137,7 +132,7 @@ def run_sampler(
     run = _complete(latest, prior, coordinates, rng, None)
     most = min(_MOST_DRAWS, max_numbers() / (chains * p), affordable)
     while draws is None and 2 * length <= most:
-        if passes(run.convergence):
+        if settled(run.convergence).all():
             break
         latest = sampler.run(length if sampler.extends else 2 * length, progress)
         run, length = _complete(latest, prior, coordinates, rng, run if sampler.extends else None), 2 * length

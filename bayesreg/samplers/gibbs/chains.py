@@ -1,14 +1,10 @@
-"""Starting the chains of the Gibbs sampler, and running them side by side."""
+"""Starting the chains of the Gibbs sampler."""
 
 import math
-import threading
 from itertools import cycle, islice
-from operator import call
 
 import numpy as np
 
-from bayesreg._util.compiled import compile_for
-from bayesreg._util.threads import parallel_map, slices
 from bayesreg.approximate.gaussian import NEGLIGIBLE_DROP
 from bayesreg.approximate.modes import Mode, posterior_modes
 from bayesreg.priors.base import Prior
@@ -17,9 +13,7 @@ from bayesreg.problem.standard_form import Problem
 from bayesreg.samplers.draws import Draws
 from bayesreg.samplers.gibbs.routes import Task, choose_route
 from bayesreg.samplers.gibbs.state import State
-
-# Compiled code cannot be interrupted, so it returns after about a tenth of a second's work.
-_FLOPS_PER_CALL = 2e9
+from bayesreg.samplers.runner import Runner, Step
 
 
 def _start(p: int, beliefs: Beliefs, mode: Mode, rng: np.random.Generator) -> State:
@@ -46,65 +40,17 @@ class Gibbs:
                 "use method='pymc'"
             )
         modes = posterior_modes(problem, prior, beliefs)
-        self._p = problem.p
         self._route = choose_route(Task(problem, prior, beliefs, modes))
         self.work = self._route.work
-        self._rngs = rng.spawn(chains)
+        rngs = rng.spawn(chains)
         # With chains in every peak that matters, R-hat shows it if they fail to leap between them.
         starts = islice(cycle(mode for mode in modes if mode.peak.drop < NEGLIGIBLE_DROP), chains)
-        self._states = [
-            _start(problem.p, beliefs, mode, own) for mode, own in zip(starts, self._rngs, strict=True)
-        ]
-        self._done = 0
+        self._states = [_start(problem.p, beliefs, mode, own) for mode, own in zip(starts, rngs, strict=True)]
+        self._runner = Runner(rngs, problem.p, self.work, self._route.plan.warmup, self._route.most_at_once)
+
+    def _step_of(self, chain: int) -> Step:
+        advance, state = self._route.chain(), self._states[chain]
+        return lambda call, rng, done, coef, log_scales: advance(call, rng, state, done, coef, log_scales)
 
     def run(self, draws: int, progress: bool | None) -> Draws:
-        from tqdm import tqdm
-
-        chains, p = len(self._states), self._p
-        warmup = 0 if self._done else self._route.plan.warmup
-        coef, log_scales = np.empty((chains, draws, p)), np.empty((chains, draws, 2))
-        size = int(min(_FLOPS_PER_CALL / self.work + 1, 2**22 // (p + 1) + 1, self._route.most_at_once))
-        stop, counting = threading.Event(), threading.Lock()
-        quiet = progress is False or (progress is None and self.work * chains * draws < _FLOPS_PER_CALL)
-        bar = None
-        if not quiet:
-            bar = tqdm(
-                total=chains * (warmup + draws),
-                desc="Gibbs",
-                leave=bool(progress),
-                delay=0 if progress else 1,
-            )
-
-        def run_chain(chain: int) -> None:
-            advance, done = self._route.chain(), self._done
-            # The draws of the warm-up are overwritten.
-            for part in [
-                *(slice(0, part.stop - part.start) for part in slices(warmup, min(size, draws))),
-                *slices(draws, size),
-            ]:
-                if stop.is_set():
-                    return
-                advance(
-                    call,
-                    self._rngs[chain],
-                    self._states[chain],
-                    done,
-                    coef[chain, part],
-                    log_scales[chain, part],
-                )
-                done += part.stop - part.start
-                if bar is not None:
-                    with counting:
-                        bar.update(part.stop - part.start)
-
-        # On this thread, since a worker that is compiling cannot be interrupted.
-        self._route.chain()(
-            compile_for, self._rngs[0], self._states[0], self._done, coef[0, :0], log_scales[0, :0]
-        )
-        try:
-            parallel_map(run_chain, range(chains), on_interrupt=stop.set)
-        finally:
-            if bar is not None:
-                bar.close()
-        self._done += warmup + draws
-        return Draws(coef, log_scales, {})
+        return self._runner.run(self._step_of, draws, progress)
