@@ -115,7 +115,7 @@ class SpikeSlab(Prior):
         beliefs = super().beliefs(problem, beta)
         if not beliefs.prior.cauchy:
             return beliefs
-        varying = max(np.count_nonzero(problem.squares), 1)
+        varying = max(int(np.count_nonzero(problem.squares)), 1)
         location = beliefs.prior.location + math.log(varying) / 2
         return beliefs._replace(prior=beliefs.prior._replace(location=location))
 

@@ -44,7 +44,7 @@ class Candidates(NamedTuple):
     def of(cls, problem: Problem) -> "Candidates":
         columns = np.array(problem.dense().matrix.T, order="C")
         if problem.gram is not None:
-            gram = np.require(problem.gram, requirements="CW")
+            gram = np.require(problem.gram, requirements=["C", "W"])
         else:
             gram = columns @ columns.T if problem.p**2 <= _LARGEST_GRAM else np.empty((0, 0))
         target = np.array(problem.target)

@@ -39,6 +39,6 @@ def posterior_medians(problem: Problem, prior: Prior, beliefs: Beliefs) -> Media
         )
     log_scale, log_noise_sd, *others = map(float, np.median(unknowns, axis=(0, 1)))
     # The degrees of freedom of a posterior mean are Σ ∂(fitted)/∂y = Σ var(fitted)/σ².
-    fitted = problem.design @ np.vstack(draws.coef[:, ::4]).T
+    fitted = problem.design @ np.concatenate(draws.coef[:, ::4]).T
     used = float(fitted.var(axis=1).sum() * np.exp(-2 * log_noise_sd))
     return Medians(log_scale, log_noise_sd, dict(zip(draws.scalars, others, strict=True)), used)

@@ -38,7 +38,7 @@ _DETOURS = (4.0, 1 / 4, 1 / 16)
 def _enumerate(subset: Subset, log_priors: Array, variance: float) -> Array:
     """Depth first, from the empty subset, so that each step adds or removes the last member."""
     best, highest = subset.members[:0].copy(), log_evidence(subset, variance) + log_priors[0]
-    j = np.int64(0)
+    j = int(subset.size[0])
     while j < len(subset.slots) or subset.size[0]:
         if j == len(subset.slots):
             j = subset.members[subset.size[0] - 1]

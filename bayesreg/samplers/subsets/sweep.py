@@ -13,7 +13,6 @@ from numpy.random import Generator
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
-from bayesreg.linalg.blas import cholesky, cholesky_solve
 from bayesreg.linalg.vectors import dot, solve_upper
 from bayesreg.problem.beliefs import Beliefs, log_density
 from bayesreg.problem.subset import (
@@ -37,7 +36,6 @@ _CERTAIN = 300.0
 _NEGLIGIBLE = 40.0
 MOST_SWAPS = 32
 _STRETCHES = 3
-_NOISE_STEPS = 4
 
 
 class Rules(NamedTuple):
@@ -139,40 +137,6 @@ def draw_scales(
 
 
 @jit
-def _log_noise_posterior(subset: Subset, rules: Rules, log_scale: float, log_noise: float) -> float:
-    """Of log σ given S and s alone, or −∞ where rounding error would decide."""
-    k, lam = subset.size[0], math.exp(2.0 * (log_noise - log_scale))
-    upper, coef = np.empty((k, k)), np.empty(k)
-    for i in range(k):
-        for m in range(i, k):
-            upper[i, m] = subset.products[i, subset.members[m]]
-        upper[i, i] += lam
-        coef[i] = subset.data.correlations[subset.members[i]]
-    if not cholesky(upper, 1e3 * LEAST_PIVOT) or abs(log_noise - rules.beliefs.noise.location) > RANGE:
-        return -np.inf
-    cholesky_solve(upper, coef)
-    left = residuals(subset, coef)
-    squares = dot(left, left) + subset.data.residual + lam * dot(coef, coef)
-    result = log_density(rules.beliefs.noise, log_noise) + (k - rules.dof) * log_noise
-    for i in range(k):
-        result -= math.log(upper[i, i])
-    return result - 0.5 * squares * math.exp(-2.0 * log_noise)
-
-
-@jit
-def _move_noise(rng: Generator, subset: Subset, rules: Rules, log_scales: Array) -> None:
-    """Once S nearly uses up the rows, σ and u hold each other still, so σ also moves without u."""
-    if not rules.beliefs.noise.free or 2 * subset.size[0] <= rules.dof:
-        return
-    height = _log_noise_posterior(subset, rules, log_scales[PRIOR], log_scales[NOISE])
-    for _ in range(_NOISE_STEPS if height > -np.inf else 0):
-        proposed = log_scales[NOISE] + rng.standard_normal() * math.exp(1.0 - 2.5 * rng.random())
-        new_height = _log_noise_posterior(subset, rules, log_scales[PRIOR], proposed)
-        if new_height - height > -rng.standard_exponential():
-            log_scales[NOISE], height = proposed, new_height
-
-
-@jit
 def advance(
     rng: Generator,
     subset: Subset,
@@ -185,7 +149,6 @@ def advance(
     for draw in range(len(coef_draws)):
         coef = np.empty(0)
         for _ in range(rules.sweeps):
-            _move_noise(rng, subset, rules, log_scales)
             noise_sd = math.exp(log_scales[NOISE])
             refactorise(subset, math.exp(2.0 * (log_scales[NOISE] - log_scales[PRIOR])))
             _flip_each(rng, subset, rules.odds, noise_sd**2, chances)
