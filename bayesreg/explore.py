@@ -14,7 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from bayesreg.data.inputs import Columns
+from bayesreg.data.columns import Columns
 from bayesreg.data.rows import Rows
 from bayesreg.datasets import polynomial as powers_of
 from bayesreg.model import Model

@@ -14,6 +14,7 @@ from bayesreg._util.arrays import Array, Seed, frozen
 from bayesreg._util.errors import tail_mass
 from bayesreg._util.text import Report, Reportable, listing
 from bayesreg._util.threads import serial_blas
+from bayesreg.data.rows import Reading
 from bayesreg.data.source import Absence, Source, extended, read, rows_of
 from bayesreg.data.summary import Factor, Summary, require_square_fits
 from bayesreg.interop.equivalents import Equivalents, require_equivalent
@@ -49,6 +50,8 @@ class Model(Reportable):
 
     ``weights`` are relative precisions: a row has noise variance 1/(β·weight). ``counts`` are frequencies:
     count k is k copies of the row.
+
+    A text or categorical column of a frame becomes indicators. ``missing="drop"`` leaves out rows with a gap.
     """
 
     prior: Prior
@@ -69,11 +72,14 @@ class Model(Reportable):
         standardize: bool | None = None,
         weights: ArrayLike | None = None,
         counts: ArrayLike | None = None,
+        missing: str = "raise",
     ) -> None:
         if not isinstance(intercept, bool | np.bool_):
             raise TypeError(f"intercept must be True or False, not {intercept!r:.40}")
         vars(self).update(intercept=bool(intercept), _standardize=_checked_standardize(standardize))
-        self._set(prior, beta, read(X, y, weights, counts), None)
+        if missing not in ("raise", "drop"):
+            raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r:.40}")
+        self._set(prior, beta, read(X, y, weights, counts, Reading(self.intercept, missing == "drop")), None)
 
     def _set(self, prior: Prior, beta: Precision, source: Source, search: Search | None) -> Model:
         if not isinstance(prior, Prior):

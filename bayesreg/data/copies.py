@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.threads import slices
-from bayesreg.data.inputs import Matrix, is_sparse
+from bayesreg.data.features import Matrix, is_sparse
 
 _BLOCK_NUMBERS = 2**15
 

@@ -7,7 +7,9 @@ import dask.array as da
 import numpy as np
 
 from bayesreg._util.threads import serial_blas, slices
-from bayesreg.data.inputs import Columns, TableLike, is_dask, label_columns, positions_by_name, require_width
+from bayesreg.data.columns import Columns, label_columns, positions_by_name, require_width
+from bayesreg.data.features import TableLike
+from bayesreg.data.inputs import is_dask
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge, require_square_fits

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesreg._util.arrays import Array
+from bayesreg.data.columns import Columns
 from bayesreg.data.copies import fingerprints
-from bayesreg.data.inputs import Columns, Features, Matrix, TableLike, index_of, read_features, read_vector
+from bayesreg.data.features import Features, Matrix, TableLike, fault_message
+from bayesreg.data.inputs import column_faults, index_of, read_column, read_features, take_rows
 
 if TYPE_CHECKING:
     from pandas import Index
@@ -21,6 +23,13 @@ class Pairing(NamedTuple):
 
     labels: Index | None = None
     owner: str = "X"
+
+
+class Reading(NamedTuple):
+    """Whether the model has an intercept, and whether rows with a gap are left out."""
+
+    intercept: bool = True
+    drop: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +44,8 @@ class Rows:
     weights: Array | None = None
     counts: Array | None = None
     pairing: Pairing = field(default_factory=Pairing)
+    #: Which of the user's rows these are, if some were left out.
+    complete: Array | None = None
 
     @classmethod
     def read(
@@ -44,19 +55,38 @@ class Rows:
         weights: TableLike = None,
         expected: Columns | None = None,
         counts: TableLike = None,
+        reading: Reading = Reading(),  # noqa: B008
     ) -> Rows:
-        features = read_features(X, expected)
+        features = read_features(X, expected, reading.intercept, reading.drop)
         length = features.values.shape[0]
-        values = read_vector(y, "y", length, features.index, "X")
         pairing = Pairing(index_of(y), "y") if features.index is None else Pairing(features.index, "X")
-        if weights is not None:
-            weights = read_vector(weights, "weights", length, *pairing)
-            require_all(weights >= 0, weights, "weights must be at least 0")
+        vectors = {"y": read_column(y, "y", length, features.index, "X")}
+        for name, data in (("weights", weights), ("counts", counts)):
+            if data is not None:
+                vectors[name] = read_column(data, name, length, *pairing)
+                require_all(~(vectors[name] < 0), vectors[name], f"{name} must be at least 0")
         if counts is not None:
-            counts = read_vector(counts, "counts", length, *pairing)
-            require_all(counts >= 0, counts, "counts must be at least 0")
-            require_all(counts % 1 == 0, counts, "counts must be whole numbers (for precisions, use weights)")
-        return cls(features, values, weights, counts, pairing)
+            rule = "counts must be whole numbers (for precisions, use weights)"
+            require_all(~(vectors["counts"] % 1 > 0), vectors["counts"], rule)
+        complete = None
+        if (
+            reading.drop
+            and (gaps := features.incomplete() | np.isnan(list(vectors.values())).any(axis=0)).any()
+        ):
+            complete = ~gaps
+            features = take_rows(X, features, np.flatnonzero(complete), expected)
+            vectors = {name: values[complete] for name, values in vectors.items()}
+        faults = [
+            fault for name, values in vectors.items() for fault in column_faults(values, name, features.index)
+        ]
+        if faults:
+            raise ValueError(fault_message(features.faults() + faults))
+        return cls(features, pairing=pairing, complete=complete, **vectors)
+
+    @property
+    def dropped(self) -> int:
+        """How many of the user's rows were left out for their gaps."""
+        return 0 if self.complete is None else len(self.complete) - len(self)
 
     @property
     def X(self) -> Matrix:
@@ -95,7 +125,7 @@ class Rows:
 
     def __getitem__(self, chosen: Array | slice) -> Rows:
         return Rows(
-            replace(self.features, values=self.X[chosen], index=None),
+            replace(self.features, values=self.X[chosen], index=None, unseen={}),
             self.y[chosen],
             None if self.weights is None else self.weights[chosen],
             None if self.counts is None else self.counts[chosen],

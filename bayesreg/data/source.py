@@ -3,10 +3,10 @@
 from enum import Enum
 from typing import NamedTuple
 
-from numpy.typing import ArrayLike
-
-from bayesreg.data.inputs import Columns, is_dask
-from bayesreg.data.rows import Rows
+from bayesreg.data.columns import Columns
+from bayesreg.data.features import TableLike
+from bayesreg.data.inputs import is_dask
+from bayesreg.data.rows import Reading, Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge
 
@@ -31,41 +31,57 @@ class Source(NamedTuple):
     summary: Summary
     columns: Columns
     rows: Rows | Absence
+    reading: Reading = Reading()
+    #: How many rows were left out for their gaps.
+    dropped: int = 0
 
     @property
     def has_rows(self) -> bool:
         return isinstance(self.rows, Rows)
 
 
-def _summarised(
-    X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, counts: ArrayLike | None, expected: Columns | None
-) -> tuple[Summary | None, Columns, Rows | Absence]:
+class _Batch(NamedTuple):
     """The fields of a `Source`, but with no summary if no row counts."""
+
+    summary: Summary | None
+    columns: Columns
+    rows: Rows | Absence
+    dropped: int
+
+
+def _summarised(
+    X: TableLike,
+    y: TableLike,
+    weights: TableLike,
+    counts: TableLike,
+    expected: Columns | None,
+    reading: Reading,
+) -> _Batch:
     if is_dask(X):
         from bayesreg.data.distributed import summarise_dask
 
         summary, columns = summarise_dask(X, y, weights, expected, counts)
-        return summary, columns, Absence.DASK
-    rows = Rows.read(X, y, weights, expected, counts)
-    return summarise(rows), rows.features.columns, rows
+        return _Batch(summary, columns, Absence.DASK, 0)
+    rows = Rows.read(X, y, weights, expected, counts, reading)
+    return _Batch(summarise(rows), rows.features.columns, rows, rows.dropped)
 
 
-def read(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, counts: ArrayLike | None) -> Source:
-    summary, columns, rows = _summarised(X, y, weights, counts, None)
-    if summary is None:
+def read(X: TableLike, y: TableLike, weights: TableLike, counts: TableLike, reading: Reading) -> Source:
+    batch = _summarised(X, y, weights, counts, None, reading)
+    if batch.summary is None:
+        if batch.dropped:
+            raise ValueError("every row has a gap: drop the columns that are mostly empty")
         weighted = weights is not None or counts is not None
         raise ValueError("X has no rows whose count or weight is above zero" if weighted else "X has no rows")
-    return Source(summary, columns, rows)
+    return Source(batch.summary, batch.columns, batch.rows, reading, batch.dropped)
 
 
-def extended(
-    source: Source, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, counts: ArrayLike | None
-) -> Source:
+def extended(source: Source, X: TableLike, y: TableLike, weights: TableLike, counts: TableLike) -> Source:
     """The summary of the rows so far and these, which may be none."""
-    added, _, _ = _summarised(X, y, weights, counts, source.columns)
-    summary = merge(source.summary, added)
+    batch = _summarised(X, y, weights, counts, source.columns, source.reading)
+    summary = merge(source.summary, batch.summary)
     assert summary is not None
-    return Source(summary, source.columns, Absence.UPDATED)
+    return Source(summary, source.columns, Absence.UPDATED, source.reading, source.dropped + batch.dropped)
 
 
 def rows_of(source: Source, purpose: str, verify: bool = True) -> Rows:

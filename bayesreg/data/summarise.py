@@ -11,7 +11,7 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 from bayesreg._util.threads import parallel_map, serial_blas, slices
 from bayesreg.data.copies import distinct_rows
-from bayesreg.data.inputs import Matrix, dense_rows, is_sparse
+from bayesreg.data.features import Matrix, dense_rows, is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Factor, Summary, Tally, contrast_origin, contrasts, require_square_fits
 from bayesreg.linalg.blas import mirror, products

@@ -9,7 +9,7 @@ from pymc.distributions import transforms
 from pytensor.tensor import TensorVariable
 
 from bayesreg._util.arrays import Array
-from bayesreg.data.inputs import is_sparse
+from bayesreg.data.features import is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Summary
 from bayesreg.interop.pole import WithLocalScales

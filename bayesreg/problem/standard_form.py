@@ -22,7 +22,7 @@ from scipy.linalg import solve_triangular
 from bayesreg._util.arrays import EPS, Array, column_squares
 from bayesreg._util.text import listing
 from bayesreg._util.threads import serial_blas
-from bayesreg.data.inputs import Columns
+from bayesreg.data.columns import Columns
 from bayesreg.data.summary import Design, Factor, Summary
 from bayesreg.linalg.factors import qr_factor
 from bayesreg.problem.spectrum import Spectrum, decompose

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import Reportable
-from bayesreg.data.inputs import Columns, Features, is_sparse, read_features, read_vector
+from bayesreg.data.columns import Columns
+from bayesreg.data.features import Features, is_sparse
+from bayesreg.data.inputs import read_features, read_vector
 from bayesreg.data.rows import require_all
 from bayesreg.priors.base import Prior
 
@@ -49,7 +51,7 @@ class Result(Reportable):
         values = features.values.data if is_sparse(features.values) else features.values
         with np.errstate(all="ignore"):
             if values.dtype.kind == "f" and not np.isfinite(values.sum()):
-                features.require_finite()
+                features.require_finite(fitting=False)
         return features
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import listing
-from bayesreg.data.inputs import Columns
+from bayesreg.data.columns import Columns
 from bayesreg.priors.base import FAMILIES, Prior
 from bayesreg.problem.beliefs import Gamma, Precision
 from bayesreg.results.posterior import Posterior

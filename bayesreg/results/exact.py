@@ -16,7 +16,8 @@ from bayesreg._util.limits import require_fits
 from bayesreg._util.text import Report
 from bayesreg._util.threads import parallel_map, serial_blas, slices
 from bayesreg.approximate.quadrature import hyperposterior
-from bayesreg.data.inputs import Columns, dense_rows
+from bayesreg.data.columns import Columns
+from bayesreg.data.features import dense_rows
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Beliefs, Precision
 from bayesreg.problem.standard_form import Coordinates, Problem

@@ -10,6 +10,8 @@ from bayesreg.problem.beliefs import Precision, describe
 
 def data_notes(source: Source, intercept: bool, discounted_copies: float) -> tuple[str, ...]:
     notes = []
+    if source.dropped:
+        notes.append(f"Left out {source.dropped:,} incomplete row{'s' if source.dropped > 1 else ''}.")
     constant = np.flatnonzero(source.summary.constant)
     if intercept and source.summary.n > 1 and len(constant):
         names = listing([source.columns.names[j] for j in constant])

@@ -10,7 +10,8 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.errors import whole
 from bayesreg._util.threads import parallel_map, slices
 from bayesreg.data.copies import distinct_rows, fingerprints
-from bayesreg.data.inputs import dense_rows, require_same_index
+from bayesreg.data.features import dense_rows
+from bayesreg.data.inputs import require_same_index
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge

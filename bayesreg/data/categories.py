@@ -1,0 +1,136 @@
+"""Text and categorical columns, as indicators."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bayesreg._util.arrays import Array
+from bayesreg.data.columns import Columns
+from bayesreg.data.features import Matrix, Unseen
+
+if TYPE_CHECKING:
+    import narwhals as nw
+
+GAP, UNSEEN = -1, -2
+# Up to this many numbers, X is an array. Beyond, it is sparse.
+_ALWAYS_DENSE = 2**21
+_MIN_ROWS_TO_JUDGE = 10
+
+
+class Coded(NamedTuple):
+    """Each row's place in `levels`, or GAP or UNSEEN. They are `declared` if the column's type names them."""
+
+    codes: Array
+    levels: tuple[str, ...]
+    declared: bool = False
+
+    def recoded(self, levels: Sequence[str]) -> Coded:
+        place = {level: code for code, level in enumerate(levels)}
+        table = np.array([*(place.get(level, UNSEEN) for level in self.levels), GAP], np.int32)
+        return Coded(table[self.codes], tuple(levels), self.declared)
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def used(self) -> Coded:
+        """Without the levels that no row has."""
+        counts = self.counts()
+        return self if counts.all() else self.recoded([self.levels[k] for k in np.flatnonzero(counts)])
+
+    def unseen_by(self, known: Coded) -> Unseen | None:
+        """The levels of this column that its recoding as `known` left out."""
+        rows = known.codes == UNSEEN
+        if not rows.any():
+            return None
+        new = Coded(np.where(rows, self.codes, GAP), self.levels).used()
+        return Unseen(new.levels, new.codes)
+
+
+def level_name(value: object) -> str:
+    """A gap elsewhere in a column turns the level 3 into 3.0, which is no new level."""
+    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+
+
+def is_categorical(series: nw.Series) -> bool:
+    import narwhals as nw
+
+    return series.dtype in (nw.String, nw.Categorical, nw.Enum)
+
+
+def coded(series: nw.Series) -> Coded:
+    """The levels are in the order that the column's type declares, or else sorted."""
+    import narwhals as nw
+    import pandas as pd
+
+    if series.dtype == nw.Enum and not series.implementation.is_pandas():
+        declared = [level_name(level) for level in series.dtype.categories]  # type: ignore[attr-defined]
+        return coded(series.cast(nw.String)).recoded(declared)._replace(declared=True)
+    if not series.implementation.is_pandas():
+        import pyarrow as pa
+
+        column = series.to_arrow().dictionary_encode()
+        codes, values = (
+            column.indices.cast(pa.int32()).fill_null(GAP).to_numpy(),
+            column.dictionary.to_pylist(),
+        )
+    elif isinstance((native := series.to_native()).dtype, pd.CategoricalDtype):
+        levels = tuple(map(level_name, native.cat.categories))
+        found = Coded(native.cat.codes.to_numpy(np.int32), levels, declared=True)
+        return found if len(set(levels)) == len(levels) else found.recoded(list(dict.fromkeys(levels)))
+    else:
+        codes, values = pd.factorize(native)
+    found = Coded(codes, tuple(map(level_name, values)), declared=series.dtype == nw.Categorical)
+    return found.recoded(sorted(set(found.levels)))
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def fault_of(column: Coded) -> str | None:
+    """Why this column, with only its used levels, is no category."""
+    counts, levels = column.counts(), column.levels
+    rows = int(counts.sum())
+    if len(levels) == 1 and not column.declared:
+        return f"has the same text in every row, {levels[0]!r:.40}: drop it"
+    if rows >= _MIN_ROWS_TO_JUDGE and np.count_nonzero(counts == 1) > 0.8 * rows:
+        return f"is different in nearly every row ({len(levels):,} values in {rows:,}): drop it"
+    if not column.declared and len(levels) > _MIN_ROWS_TO_JUDGE:
+        numeric = np.array(list(map(_is_number, levels)))
+        if 0.9 <= numeric.mean() < 1:
+            return (
+                f"is text that is mostly numbers, but has {levels[np.argmin(numeric)]!r:.40}: "
+                "convert it to numbers, or to a categorical type"
+            )
+    return None
+
+
+def indicator_matrix(parts: Sequence[Array | Coded], columns: Columns, rows: int) -> Matrix:
+    """Each part is one variable, and has one entry in each row."""
+    data, indices = np.empty((len(parts), rows)), np.empty((len(parts), rows), np.int32)
+    for place, (part, term) in enumerate(zip(parts, columns.terms, strict=True)):
+        indices[place] = term.columns.start
+        if not isinstance(part, Coded):
+            data[place] = part
+        elif len(part.levels) > len(term.columns):
+            data[place] = np.array([0.0, 1.0, 0.5, np.nan])[part.codes]
+        else:
+            data[place] = np.append(np.ones(len(part.levels)), [0.0, np.nan])[part.codes]
+            indices[place] += np.maximum(part.codes, 0)
+    if len(parts) == columns.count:
+        return data.T
+    if rows * columns.count <= _ALWAYS_DENSE:
+        values = np.zeros((rows, columns.count))
+        np.put_along_axis(values, indices.T, data.T, axis=1)
+        return values
+    from scipy.sparse import csr_array
+
+    starts = np.arange(0, data.size + 1, len(parts), dtype=np.int32 if data.size < 2**31 - 1 else np.int64)
+    return csr_array((data.T.ravel(), indices.T.ravel(), starts), shape=(rows, columns.count))
