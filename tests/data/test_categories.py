@@ -1,0 +1,106 @@
+"""Text, categories and gaps in frames."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+
+import bayesreg as br
+from bayesreg.data import categories
+from problems import ridge_posterior
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "dose": RNG.standard_normal(60),
+        "site": RNG.choice(["coast", "hills", "plain"], 60),
+        "treated": RNG.choice(["no", "yes"], 60),
+    }
+)
+Y = (TABLE["dose"] + (TABLE["site"] == "hills") + RNG.standard_normal(60)).to_numpy()
+INDICATORS = pd.get_dummies(TABLE, dtype=float).drop(columns="treated_no").to_numpy()
+NAMES = ("dose", "site[coast]", "site[hills]", "site[plain]", "treated[yes]")
+CONTAINERS = {
+    "text": lambda table: table,
+    "objects": lambda table: table.astype({"site": object, "treated": "string"}),
+    "category": lambda table: table.astype(
+        {"site": pd.CategoricalDtype(["coast", "unused", "hills", "plain"])}
+    ),
+    "arrow types": lambda table: table.convert_dtypes(dtype_backend="pyarrow"),
+    "polars": pl.from_pandas,
+    "polars categorical": lambda table: pl.from_pandas(table).cast({"site": pl.Categorical}),
+    "polars enum": lambda table: pl.from_pandas(table).cast({"treated": pl.Enum(["no", "yes"])}),
+    "arrow": pa.Table.from_pandas,
+    "arrow dictionary": lambda table: pa.Table.from_pandas(table.astype({"site": "category"})),
+}
+
+
+def ridge(X, y=Y, **options):
+    return br.Model(X, y, br.Gaussian(2), 3, **options)
+
+
+@pytest.mark.parametrize("kind", CONTAINERS)
+@pytest.mark.parametrize("always_dense", [0, 10**6])
+def test_every_container_gives_ridge_on_the_indicators(kind, always_dense, monkeypatch):
+    monkeypatch.setattr(categories, "_ALWAYS_DENSE", always_dense)
+    fit, expected = ridge(CONTAINERS[kind](TABLE)).map(), ridge_posterior(INDICATORS, Y, 2, 3)[0]
+    assert fit.names == NAMES
+    assert_allclose(fit.coef, expected[1:])
+    # One row has only one level of each category.
+    assert_allclose(fit.predict(CONTAINERS[kind](TABLE[7:8])), expected[0] + INDICATORS[7] @ expected[1:])
+    assert_allclose(fit.predict(INDICATORS), fit.predict(TABLE.iloc[:, ::-1]))
+
+
+def test_a_declared_order_names_the_later_level():
+    ordered = TABLE.astype({"treated": pd.CategoricalDtype(["yes", "no"])})
+    assert ridge(ordered).names[-1] == "treated[no]"
+
+
+def test_numbered_categories_are_found_among_plain_numbers():
+    cylinders = pd.Series([4, 6, 8] * 20, name="cylinders")
+    fit = ridge(cylinders.astype("category")).map()
+    assert_allclose(fit.predict(cylinders.astype(float).to_frame()[:3]), fit.intercept + fit.coef)
+
+
+@pytest.mark.parametrize("kind", ["text", "objects", "polars", "arrow"])
+def test_dropping_gaps_gives_the_fit_of_the_complete_rows(kind):
+    table, y, weights = TABLE.copy(), Y.copy(), np.linspace(1, 2, 60)
+    table.loc[2, ["dose", "site"]] = np.nan, "only in an incomplete row"
+    table.loc[5, "treated"] = None
+    y[7] = weights[9] = np.nan
+    model = ridge(CONTAINERS[kind](table), y, weights=weights, missing="drop")
+    kept = np.delete(np.arange(60), [2, 5, 7, 9])
+    assert (model.n, model.names, model.notes) == (56, NAMES, ("Left out 4 incomplete rows.",))
+    assert_allclose(model.map().coef, ridge(TABLE.loc[kept], Y[kept], weights=weights[kept]).map().coef)
+    assert model.update(table[4:7], y[4:7]).notes == ("Left out 5 incomplete rows.",)
+
+
+def test_one_error_lists_every_column_at_fault():
+    table, y = TABLE.copy(), Y.copy()
+    table.loc[2, "dose"] = y[3] = np.nan
+    table.loc[5, "site"] = None
+    with pytest.raises(ValueError, match=r"'dose'.*row 2.*'site'.*row 5.*y has.*row 3.*missing=\"drop\""):
+        ridge(table, y)
+    table = table.assign(
+        patient=[f"P{i}" for i in range(60)],
+        day=pd.Timestamp(0),
+        country="Chile",
+        power=["?", *map(str, np.arange(59) % 20)],
+    )
+    with pytest.raises(
+        ValueError, match=r"'patient'.*nearly every.*'day'.*'country'.*'power'.*'\?'.*'dose'.*'site'"
+    ):
+        ridge(table)
+
+
+def test_only_gaps_are_dropped():
+    with pytest.raises(ValueError, match=r"'dose'.*infinite"):
+        ridge(TABLE.assign(dose=np.inf), missing="drop")
+    with pytest.raises(ValueError, match="every row has a gap"):
+        ridge(TABLE.assign(dose=np.nan), missing="drop")
+    with pytest.raises(ValueError, match="missing must be"):
+        ridge(TABLE, missing="fill")
+    with pytest.raises(ValueError, match=r"'site'.*leave out those rows"):
+        ridge(TABLE).map().predict(TABLE.assign(site=None))
