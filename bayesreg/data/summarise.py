@@ -118,7 +118,7 @@ def _tall(rows: Rows) -> tuple[Array, Factor]:
     """Factor √weights·[1, X − shift, y − shift]. Its first row holds the means; the rest is centred."""
     n, p = rows.X.shape
     require_square_fits(p)
-    count = min(_MAX_SLABS, n * p * p // _SLAB_PRODUCTS, n // (2 * p))
+    count = min(_MAX_SLABS, n * p * p // _SLAB_PRODUCTS, n // (2 * p + 1))
     slabs = slices(n, -(-n // max(count - count % 2, 1)))
     table = None
     if is_sparse(rows.X):
@@ -214,7 +214,7 @@ def _shift_rows(X: Array, shift: Array, block: Array) -> None:
 def _blocks(rows: Rows, slab: slice, shift: Array, min_rows: int) -> Iterator[Array]:
     X, y = rows.X[slab], rows.y[slab]
     n, p = X.shape
-    size = min(n, max(_BLOCK_NUMBERS // p, min_rows))
+    size = min(n, max(_BLOCK_NUMBERS // (p + 2), min_rows))
     buffer = np.empty((size, p + 2), order="F" if _by_column(rows.X) else "C")
     for part in slices(n, size):
         block = buffer[: part.stop - part.start]

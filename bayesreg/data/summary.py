@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -95,7 +96,8 @@ class Factor:
 
     def rss(self, coef: Array) -> Array:
         """For coef of shape (..., p)."""
-        errors = (self.design @ coef.reshape(-1, coef.shape[-1]).T).T - self.target
+        points = coef.reshape(math.prod(coef.shape[:-1]), coef.shape[-1])
+        errors = (self.design @ points.T).T - self.target
         return (np.einsum("ki,ki->k", errors, errors) + self.residual).reshape(coef.shape[:-1])
 
     def table(self) -> Array:
@@ -241,8 +243,9 @@ class Summary:
         """Whether both describe the same data, to rounding."""
         sd = np.sqrt(self.centred.squares / self.weight)
         probes = np.random.default_rng(0).normal(size=(4, len(sd))) / np.where(sd > 0, sd, 1)
-        probes *= (self.centred.total / self.weight / len(sd)) ** 0.5 or 1.0
-        rounding = 1e-12 * (1 + np.max(np.abs(self.x_mean) / np.where(sd > 0, sd, np.inf)) / 1e3)
+        probes *= (self.centred.total / self.weight / max(len(sd), 1)) ** 0.5 or 1.0
+        offset = np.max(np.abs(self.x_mean) / np.where(sd > 0, sd, np.inf), initial=0)
+        rounding = 1e-12 * (1 + offset / 1e3)
         return bool(
             (np.abs(other.x_mean - self.x_mean) <= 1e-12 * sd + 1e-15 * np.abs(self.x_mean)).all()
             and np.allclose(other.centred.rss(probes), self.centred.rss(probes), rtol=100 * rounding, atol=0)
