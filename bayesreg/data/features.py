@@ -23,11 +23,24 @@ TableLike: TypeAlias = Any
 _MOST_FAULTS = 30
 
 
+class NewColumn(NamedTuple):
+    """The `values` that an unseen level would have had in one term, and its `siblings` of known levels."""
+
+    siblings: tuple[int, ...]
+    values: Array
+
+
 class Unseen(NamedTuple):
     """The `levels` of one category that the model does not know. `codes` picks one for each row, or is −1."""
 
     levels: tuple[str, ...]
     codes: Array
+    #: With a formula. Otherwise there is only the indicator in the category's own term.
+    columns: tuple[NewColumn, ...] = ()
+
+    def at(self, rows: Array) -> Unseen:
+        columns = tuple(column._replace(values=column.values[rows]) for column in self.columns)
+        return Unseen(self.levels, self.codes[rows], columns)
 
 
 @dataclass(frozen=True, eq=False)
