@@ -55,6 +55,8 @@ class Model(Reportable):
     """
 
     prior: Prior
+    #: ``prior``, with any ``mean`` or ``factors`` by name put in the order of ``names``. Results carry this.
+    positional_prior: Prior
     beta: Precision
     intercept: bool
     search: Search | None
@@ -84,11 +86,9 @@ class Model(Reportable):
     def _set(self, prior: Prior, beta: Precision, source: Source, search: Search | None) -> Model:
         if not isinstance(prior, Prior):
             raise TypeError(f"prior must be such as bayesreg.Laplace() or Gaussian(1.0), not {prior!r:.60}")
-        for name, value in (("mean", prior.mean), ("factors", prior.factors)):
-            if isinstance(value, np.ndarray) and len(value) != (count := source.columns.count):
-                raise ValueError(f"the prior's {name} has {len(value)} values for {count} columns")
         beta = checked_precision("beta", beta)
-        vars(self).update(prior=prior, beta=beta, search=search, _source=source)
+        vars(self).update(prior=prior, positional_prior=prior.for_columns(source.columns))
+        vars(self).update(beta=beta, search=search, _source=source)
         if self.alpha and self.lam in (0, np.inf):
             raise ValueError(f"lam = alpha/beta = {self.alpha:g}/{beta:g} is beyond the range of a float")
         return self
@@ -154,8 +154,13 @@ class Model(Reportable):
 
     @cached_property
     def scales(self) -> Array:
-        """What each column is divided by before the prior applies: its sd with ``standardize``, else 1."""
-        return frozen(column_scales(self._summary) if self.standardize else np.ones(len(self.names)))
+        """What each column is divided by before the prior applies: its sd with ``standardize``, else 1.
+
+        The indicators of a category share the root of the sum of their variances.
+        """
+        if not self.standardize:
+            return frozen(np.ones(len(self.names)))
+        return frozen(column_scales(self._summary, self._source.columns))
 
     @property
     def _summary(self) -> Summary:
@@ -163,7 +168,11 @@ class Model(Reportable):
 
     def _form(self, summary: Summary, prior: Prior | None = None) -> tuple[Problem, Coordinates]:
         return standard_form(
-            summary, self._source.columns, (prior or self.prior).placement, self.intercept, self.standardize
+            summary,
+            self._source.columns,
+            (prior or self.positional_prior).placement,
+            self.intercept,
+            self.standardize,
         )
 
     @cached_property
@@ -189,8 +198,9 @@ class Model(Reportable):
 
     def penalty(self, coef: ArrayLike) -> Array:
         """The penalty for ``coef`` of shape (..., p). The MAP minimises ``(rss + lam·penalty) / 2``."""
-        prior = self.prior if self.prior.is_homogeneous else self.fit_prior().prior
-        return prior.penalty(prior.mean + (self._coefficients(coef) - prior.mean) * self.scales).sum(axis=-1)
+        prior = (self if self.prior.is_homogeneous else self.fit_prior()).positional_prior
+        mean = np.asarray(prior.mean)
+        return prior.penalty(mean + (self._coefficients(coef) - mean) * self.scales).sum(axis=-1)
 
     def normal_equations(self) -> tuple[Array, Array]:
         """XᵀX and Xᵀy, weighted, and centred if there is an intercept."""
@@ -268,7 +278,7 @@ class Model(Reportable):
         coef = coordinates.coefficients(solution.coef[0])
         return MAP(
             columns=self._source.columns,
-            prior=model.prior,
+            prior=model.positional_prior,
             coef=coef,
             intercept=float(coordinates.intercept(coef)),
             alpha=alpha,
@@ -282,7 +292,7 @@ class Model(Reportable):
     def path(self, lams: ArrayLike | None = None) -> Path:
         """The MAP at each positive λ of ``lams``, or at 100 that span the range of the data."""
         self._require_mode()
-        not_flat = self.prior.replace(alpha=None) if self.alpha == 0 else self.prior
+        not_flat = self.positional_prior.replace(alpha=None) if self.alpha == 0 else None
         problem, coordinates = self._form(self._summary, not_flat)
         grid = self.prior.default_lams(problem) if lams is None else checked_lams(lams)
         held = self.fit_prior() if None in self.prior.shape.values() else self
@@ -290,7 +300,7 @@ class Model(Reportable):
         coef = coordinates.coefficients(solution.coef)
         return Path(
             columns=self._source.columns,
-            prior=self.prior,
+            prior=self.positional_prior,
             lams=grid,
             coef=coef,
             intercept=coordinates.intercept(coef),
@@ -307,7 +317,7 @@ class Model(Reportable):
         problem, coordinates = self._standard
         return exact_posterior(
             columns=self._source.columns,
-            prior=self.prior,
+            prior=self.positional_prior,
             problem=problem,
             coordinates=coordinates,
             beliefs=self._beliefs(),
@@ -334,7 +344,7 @@ class Model(Reportable):
         problem, coordinates = self._standard
         return sampled_posterior(
             source=self._source,
-            prior=self.prior,
+            prior=self.positional_prior,
             problem=problem,
             coordinates=coordinates,
             beliefs=self._beliefs(),
@@ -392,26 +402,28 @@ class Model(Reportable):
         return plain_model(
             data,
             self._summary,
-            self.names,
-            self.prior,
+            self._source.columns,
+            self.positional_prior,
             self.beta,
             self._beliefs(),
+            coordinates=self._standard[1],
             scales=self.scales,
             intercept=self.intercept,
         )
 
     def equivalents(self) -> Equivalents:
         """The settings that give this MAP in scikit-learn, glmnet, PyTorch and Keras."""
-        require_equivalent(self.prior)
+        require_equivalent(self.positional_prior)
         model = self.fit_prior()
         n = self._summary.weight
         return Equivalents(
-            prior=model.prior,
+            prior=model.positional_prior,
             lam=_number(model.lam),
             n=n,
             y_sd=(self._factor.total / n) ** 0.5,
             intercept=self.intercept,
             standardize=self.standardize,
+            categories=any(term.indicators and len(term.columns) > 1 for term in self._source.columns.terms),
         )
 
     def _report(self) -> Report:

@@ -56,7 +56,7 @@ def test_priors_are_values():
         (lambda: br.Laplace("1"), "alpha"),
         (lambda: br.Laplace(factors=[1, -1]), "factors"),
         (lambda: br.Laplace(mean=np.inf), "mean"),
-        (lambda: br.Laplace(mean={"age": 1}), "position"),
+        (lambda: br.Laplace(1, mean={"age": 1}).logpdf(0), "by name"),
         (lambda: br.Gamma(1, 0), "rate"),
         (lambda: br.Laplace().logpdf(0), "alpha"),
         (lambda: br.Laplace(0).sample(3), "flat"),

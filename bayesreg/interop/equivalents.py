@@ -60,6 +60,8 @@ def require_equivalent(prior: Prior) -> type[Gaussian | Laplace]:
         )
     if np.any(prior.mean) or len(np.unique(prior.factors)) > 1:
         raise NoEquivalent("a prior with a mean, or with unequal factors, has no equivalent single setting")
+    if np.isinf(prior.factors).any():
+        raise NoEquivalent("a prior that holds every coefficient at its mean has no equivalent setting")
     return kind
 
 
@@ -71,12 +73,21 @@ class Equivalents(Reportable, Mapping[str, float]):
     """Each library's setting that gives the same MAP, by a name such as ``"sklearn.Lasso"``."""
 
     def __init__(
-        self, *, prior: Prior, lam: float, n: float, y_sd: float, intercept: bool, standardize: bool
+        self,
+        *,
+        prior: Prior,
+        lam: float,
+        n: float,
+        y_sd: float,
+        intercept: bool,
+        standardize: bool,
+        categories: bool,
     ) -> None:
         self._kind = require_equivalent(prior)
-        self._lam = lam * float(np.max(prior.factors))
+        self._lam = lam * float(np.max(prior.factors, initial=0))
         self._intercept = intercept
         self._standardize = standardize
+        self._categories = categories
         self._values = {
             name: self._lam * rule.per_lam(n, y_sd)
             for name, rule in _RULES.items()
@@ -98,7 +109,9 @@ class Equivalents(Reportable, Mapping[str, float]):
 
     def _report(self) -> Report:
         lines = [f"{name}: {_RULES[name].usage.format(f'{value:.6g}')}" for name, value in self.items()]
-        if self._standardize:
+        if self._standardize and self._categories:
+            lines.append("First divide the columns by the model's scales, and give glmnet standardize=FALSE.")
+        elif self._standardize:
             scaler = "StandardScaler" if self._intercept else "StandardScaler(with_mean=False)"
             lines.append(f"First divide each column by its population sd, as {scaler} and glmnet do.")
         else:

@@ -1,6 +1,7 @@
 """The model as one would write it in PyMC by hand, for users to extend."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -9,6 +10,7 @@ from pymc.distributions import transforms
 from pytensor.tensor import TensorVariable
 
 from bayesreg._util.arrays import Array
+from bayesreg.data.columns import Columns
 from bayesreg.data.features import is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Summary
@@ -16,7 +18,7 @@ from bayesreg.interop.pole import WithLocalScales
 from bayesreg.interop.spike import spike_and_slab
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Belief, Beliefs, Gamma, Precision, Strength
-from bayesreg.problem.standard_form import column_scales
+from bayesreg.problem.standard_form import Coordinates, column_scales
 
 
 def _precision(
@@ -89,20 +91,42 @@ def _intercept(coef: TensorVariable, x_mean: Array, y_mean: float) -> TensorVari
     return intercept
 
 
+class _Free(NamedTuple):
+    """The variable for the coefficients that are not held, each with a prior and a rough standard error."""
+
+    name: str
+    dims: str
+    mean: Array
+    widths: Array
+    errors: Array
+
+
 def _coefficients(
-    prior: Prior, alpha: TensorVariable | float, scales: Array, errors: Array
+    model: pm.Model, prior: Prior, alpha: TensorVariable | float, every: _Free, held: Array
 ) -> TensorVariable:
-    widths = prior.placement.widths / scales
-    mean = np.broadcast_to(prior.mean, scales.shape)
+    """If some are held, `coef` is a Deterministic, and the rest are `free_coef`."""
+    free = np.setdiff1d(np.arange(len(every.mean)), held)
+    if not len(free):
+        return pm.Deterministic("coef", pt.as_tensor(every.mean), dims="feature")
+    if not len(held):
+        return _variable(prior, alpha, every)
+    model.add_coord("free_feature", [model.coords["feature"][j] for j in free])
+    some = _Free("free_coef", "free_feature", every.mean[free], every.widths[free], every.errors[free])
+    coef = pt.set_subtensor(pt.as_tensor(every.mean)[free], _variable(prior, alpha, some))
+    return pm.Deterministic("coef", coef, dims="feature")
+
+
+def _variable(prior: Prior, alpha: TensorVariable | float, free: _Free) -> TensorVariable:
+    name, dims, mean, widths, errors = free
     flat = np.isinf(widths)
     if flat.all():
-        return pm.Flat("coef", dims="feature")
+        return pm.Flat(name, dims=dims)
     scale = np.where(flat, 1, widths) * (alpha / math.exp(prior.strength.log_unit)) ** (
         -1 / prior.strength.power
     )
     if (inclusion := prior.pymc_inclusion(int(np.sum(~flat)))) is not None:
-        return spike_and_slab(mean, scale, inclusion, flat, errors)
-    if not flat.any() and (variable := prior.pymc_variable("coef", mean, scale, "feature")) is not None:
+        return spike_and_slab(name, mean, scale, inclusion, flat, errors, dims)
+    if not flat.any() and (variable := prior.pymc_variable(name, mean, scale, dims)) is not None:
         return variable
 
     def logp(value: TensorVariable, mean: TensorVariable, scale: TensorVariable) -> TensorVariable:
@@ -123,14 +147,14 @@ def _coefficients(
 
     transform = None if prior.has_mode else WithLocalScales(prior, flat, errors)
     return pm.CustomDist(
-        "coef",
+        name,
         mean,
         scale,
         logp=logp,
         random=random,
         support_point=start,
         default_transform=transform,
-        dims="feature",
+        dims=dims,
     )
 
 
@@ -193,20 +217,25 @@ def _mean_row(data: Rows | Summary) -> tuple[Array, float]:
 def plain_model(
     data: Rows | Summary,
     summary: Summary,
-    names: tuple[str, ...],
+    columns: Columns,
     prior: Prior,
     beta: Precision,
     beliefs: Beliefs,
     *,
+    coordinates: Coordinates,
     scales: Array,
     intercept: bool,
 ) -> pm.Model:
     """With the rows, the likelihood is an observed `y`. With only their summary, it is a potential."""
-    with pm.Model(coords={"feature": list(names)}, model=None) as model:
+    with pm.Model(coords={"feature": list(columns.names)}, model=None) as model:
         scale_name = "prior_sd" if prior.has_density and prior.standard_sd == 1 else "prior_scale"
         alpha = _precision("alpha", prior.alpha, scale_name, beliefs.prior, prior.strength)
-        errors = math.exp(beliefs.noise.location) / (column_scales(summary) * math.sqrt(summary.weight))
-        coef = _coefficients(prior, alpha, scales, errors)
+        errors = math.exp(beliefs.noise.location) / (
+            column_scales(summary, columns) * math.sqrt(summary.weight)
+        )
+        mean = np.full(columns.count, coordinates.prior_mean)
+        every = _Free("coef", "feature", mean, prior.placement.widths / scales, errors)
+        coef = _coefficients(model, prior, alpha, every, coordinates.held)
         precision = _precision("beta", beta, "noise_sd", beliefs.noise, Strength())
         offset = _intercept(coef, *_mean_row(data)) if intercept else 0.0
         if isinstance(data, Summary):

@@ -55,7 +55,13 @@ class _Gap(transforms.Transform):
 
 
 def spike_and_slab(
-    mean: Array, scale: TensorVariable, inclusion: TensorVariable | float, flat: Array, errors: Array
+    name: str,
+    mean: Array,
+    scale: TensorVariable,
+    inclusion: TensorVariable | float,
+    flat: Array,
+    errors: Array,
+    dims: str,
 ) -> TensorVariable:
     """`errors` are rough standard errors of the coefficients. They affect only how fast NUTS mixes."""
 
@@ -81,7 +87,7 @@ def spike_and_slab(
     # With inclusion 1 there is no spike.
     gap = None if inclusion == 1 else _Gap(np.where(flat, 0, _HALF_WIDTH * errors))
     return pm.CustomDist(
-        "coef",
+        name,
         mean,
         scale,
         pt.as_tensor(inclusion, dtype="float64"),
@@ -89,5 +95,5 @@ def spike_and_slab(
         random=random,
         support_point=start,
         default_transform=gap,
-        dims="feature",
+        dims=dims,
     )

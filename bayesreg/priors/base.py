@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesreg._util.arrays import Array, Seed, frozen
+from bayesreg._util.arrays import Array, Seed
 from bayesreg._util.errors import positive
+from bayesreg.data.columns import Columns
+from bayesreg.priors.by_name import ByName, PerCoefficient, by_position, numbers_in, per_coefficient
 from bayesreg.priors.kernel import Kernel, penalties, proxes, slopes
 from bayesreg.problem.beliefs import Beliefs, Precision, Strength, beliefs_about, checked_precision
 from bayesreg.problem.inclusion import Inclusion
@@ -32,34 +34,19 @@ FAMILIES: dict[str, type[Prior]] = {}
 _DEFAULTS = {"alpha": None, "mean": 0.0, "factors": 1.0, "standardized": False}
 
 
-def _per_coefficient(name: str, value: ArrayLike) -> float | Array:
-    if isinstance(value, int | float) and math.isfinite(value):
-        return float(value)
-    if hasattr(value, "keys") and not all(isinstance(key, int | np.integer) for key in value.keys()):  # noqa: SIM118
-        raise TypeError(
-            f"{name} is matched by position, not by label: pass a list in the order of X's columns"
-        )
-    try:
-        array = np.array(value, dtype=float)
-    except (TypeError, ValueError):
-        raise TypeError(f"{name} must be a number, or one number for each coefficient") from None
-    if array.ndim > 1 or not np.isfinite(array).all():
-        raise ValueError(f"{name} must be a finite number, or one for each coefficient")
-    return frozen(array) if array.ndim else float(array)
-
-
 class Prior(ABC):
     """Independent priors of one family on the coefficients. A prior never changes.
 
     ``alpha`` is a number, a :class:`Gamma`, or None for the default hyperprior; a larger one shrinks more.
-    ``mean`` and ``factors`` are numbers, or one for each coefficient, and ``factors`` multiply ``alpha``.
-    ``alpha=0``, or a zero factor, is a flat prior. ``standardized`` says that ``alpha`` speaks of columns
-    divided by their sd, as a fitted one may.
+    ``mean`` and ``factors`` are numbers, one for each coefficient, or a dict by name, in which a category or
+    a formula's term stands for all its columns. ``factors`` multiply ``alpha``. ``alpha=0``, or a zero
+    factor, is a flat prior, and an infinite factor holds a coefficient at its mean. ``standardized`` says
+    that ``alpha`` speaks of columns divided by their sd, as a fitted one may.
     """
 
     alpha: Precision
-    mean: float | Array
-    factors: float | Array
+    mean: float | Array | ByName
+    factors: float | Array | ByName
     standardized: bool
 
     family: ClassVar[str]
@@ -71,18 +58,24 @@ class Prior(ABC):
             FAMILIES[cls.family] = cls
 
     def __init__(
-        self, alpha: Precision, mean: ArrayLike, factors: ArrayLike, standardized: bool, **shape: float | None
+        self,
+        alpha: Precision,
+        mean: PerCoefficient,
+        factors: PerCoefficient,
+        standardized: bool,
+        **shape: float | None,
     ) -> None:
         vars(self).update(
             shape,
             alpha=checked_precision("alpha", alpha, or_zero=True),
-            mean=_per_coefficient("mean", mean),
-            factors=_per_coefficient("factors", factors),
+            mean=per_coefficient("mean", mean, 0.0),
+            factors=per_coefficient("factors", factors, 1.0),
             standardized=bool(standardized),
             _shape=shape,
         )
-        least = self.factors if isinstance(self.factors, float) else self.factors.min(initial=0)
-        if least < 0:
+        if not np.isfinite(numbers_in(self.mean)).all():
+            raise ValueError("mean must be a finite number, or one for each coefficient")
+        if not (least := numbers_in(self.factors).min(initial=0)) >= 0:
             raise ValueError(f"factors must be at least 0, not {least:g}")
 
     # What a family must supply
@@ -180,12 +173,21 @@ class Prior(ABC):
 
     @property
     def placement(self) -> Placement:
-        if self.alpha == 0:
-            return Placement(self.mean, math.inf)
+        assert not isinstance(self.mean, ByName)
         if isinstance(self.factors, float) and self.factors == 1:
-            return Placement(self.mean, 1.0)
+            return Placement(self.mean, math.inf if self.alpha == 0 else 1.0)
+        if self.alpha == 0:
+            return Placement(self.mean, np.where(self._held, 0.0, math.inf))
         with np.errstate(divide="ignore"):
             return Placement(self.mean, np.power(self.factors, -1 / self.strength.power))
+
+    def for_columns(self, columns: Columns) -> Self:
+        """The same prior, with `mean` and `factors` in the order of these columns."""
+        mean = by_position(self.mean, columns, "mean")
+        factors = by_position(self.factors, columns, "factors")
+        if mean is self.mean and factors is self.factors:
+            return self
+        return self.replace(mean=mean, factors=factors)
 
     def beliefs(self, problem: Problem, beta: Precision) -> Beliefs:
         """The hyperpriors on this prior's scale and on the noise."""
@@ -243,24 +245,24 @@ class Prior(ABC):
     # What users call
 
     def _strengths(self) -> float | Array:
-        """α·f for each coefficient, if the prior has a density."""
+        """α·f for each coefficient that is not held, if the prior has a density."""
         if not isinstance(self.alpha, float):
             raise ValueError(
                 f"{self} has no single density: give alpha as a number, or use fit_prior().prior"
             )
         if self.alpha == 0 or not np.all(self.factors):
             raise ValueError("a flat prior (alpha=0, or a zero in factors) has no density and no draws")
-        return self.alpha * self.factors
+        return self.alpha * self._free_factors
 
     @property
     def scale(self) -> float | Array:
         """The scale of each coefficient."""
-        return np.exp(self.strength.log_scale(self._strengths()))
+        return self._unless_held(np.exp(self.strength.log_scale(self._strengths())), 0.0)
 
     @property
     def sd(self) -> float | Array:
         """The standard deviation."""
-        return self.scale * self.standard_sd
+        return self._unless_held(np.exp(self.strength.log_scale(self._strengths())) * self.standard_sd, 0.0)
 
     @classmethod
     def from_scale(cls, scale: float, **arguments: Any) -> Self:
@@ -269,14 +271,29 @@ class Prior(ABC):
         return prior.replace(alpha=prior.strength.checked_alpha(math.log(positive("scale", scale))))
 
     @classmethod
-    def from_sd(cls, sd: float, **arguments: Any) -> Self:
-        """From the standard deviation, which puts different families on an equal footing."""
+    def from_sd(cls, sd: PerCoefficient, **arguments: Any) -> Self:
+        """From the standard deviation, which puts different families on an equal footing.
+
+        ``sd`` may be one for each coefficient, in order or by name. Then 0 holds one, and infinity is flat.
+        """
         prior = cls(**arguments)
         if not math.isfinite(prior.standard_sd):
             raise ValueError(f"{prior} has no finite sd: use from_scale")
-        return prior.replace(
-            alpha=prior.strength.checked_alpha(math.log(positive("sd", sd) / prior.standard_sd))
+        sds = per_coefficient("sd", sd, None)
+        if isinstance(sds, float):
+            log_scale = math.log(positive("sd", sd) / prior.standard_sd)
+            return prior.replace(alpha=prior.strength.checked_alpha(log_scale))
+        if "factors" in arguments:
+            raise TypeError("an sd for each coefficient sets the factors, so they cannot be given too")
+        if not (least := numbers_in(sds).min(initial=0)) >= 0:
+            raise ValueError(f"sd must be at least 0, not {least:g}")
+        # α is that of sd 1, and α·f ∝ sd^(−power).
+        with np.errstate(divide="ignore"):
+            factors = numbers_in(sds) ** -prior.strength.power
+        named = (
+            ByName(dict(zip(sds, factors.tolist(), strict=True)), None) if isinstance(sds, ByName) else None
         )
+        return cls.from_sd(1.0, factors=factors if named is None else named, **arguments)
 
     def standard_logpdf(self, z: Array) -> Array:
         """The log density of z, elementwise."""
@@ -284,18 +301,23 @@ class Prior(ABC):
 
     def logpdf(self, theta: ArrayLike) -> Array:
         """The normalised log density, elementwise."""
-        return self.standard_logpdf(self._offsets(theta) / self.scale) - np.log(self.scale)
+        scale = np.exp(self.strength.log_scale(self._strengths()))
+        offsets = self._offsets(theta)
+        return self._logpdf_unless_held(self.standard_logpdf(offsets / scale) - np.log(scale), offsets)
 
     def penalty(self, theta: ArrayLike) -> Array:
         """2/α times −log density, less its least value, elementwise. The MAP minimises RSS + λ·Σ penalty."""
         alpha, per_scale = self._penalty_units()
-        return 2 / alpha * (self.log_normaliser - self.standard_logpdf(self._offsets(theta) * per_scale))
+        offsets = self._offsets(theta)
+        penalty = 2 / alpha * (self.log_normaliser - self.standard_logpdf(offsets * per_scale))
+        return self._unless_held(penalty, abs(self._wall(offsets)))
 
     def slope(self, theta: ArrayLike) -> Array:
         """The derivative of :meth:`penalty`, elementwise, or 0 at a corner."""
         alpha, per_scale = self._penalty_units()
         z = self._offsets(theta) * per_scale
-        return 2 / alpha * per_scale * slopes(self.kernel, z.flatten()).reshape(z.shape)
+        slope = 2 / alpha * per_scale * slopes(self.kernel, z.flatten()).reshape(z.shape)
+        return self._unless_held(slope, self._wall(z))
 
     def prox(self, value: ArrayLike, step: ArrayLike) -> Array:
         """The x that minimises ``½(x − value)² + step·penalty(x)``, elementwise."""
@@ -306,12 +328,13 @@ class Prior(ABC):
         z, steps = np.broadcast_arrays(
             self._offsets(value) * units, 2 / alpha * per_scale**2 * np.asarray(step)
         )
-        return self.mean + proxes(self.kernel, z.flatten(), steps.flatten()).reshape(z.shape) / units
+        offsets = proxes(self.kernel, z.flatten(), steps.flatten()).reshape(z.shape) / units
+        return np.asarray(self.mean) + self._unless_held(offsets, 0.0)
 
     def sample(self, size: int | tuple[int, ...] = (), seed: Seed = None) -> Array:
         """Independent draws. If ``mean`` or ``factors`` is an array, a last axis runs over coefficients."""
         shape = np.broadcast_shapes(size) + np.broadcast_shapes(np.shape(self.scale), np.shape(self.mean))
-        return self.mean + self.scale * self.standard_draws(np.random.default_rng(seed), shape)
+        return np.asarray(self.mean) + self.scale * self.standard_draws(np.random.default_rng(seed), shape)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the density."""
@@ -328,14 +351,35 @@ class Prior(ABC):
         return self.shape | {name: getattr(self, name) for name in _DEFAULTS}
 
     def _offsets(self, theta: ArrayLike) -> Array:
-        return np.asarray(np.asarray(theta, dtype=float) - self.mean)
+        return np.asarray(np.asarray(theta, dtype=float) - np.asarray(self.mean))
+
+    # A coefficient with an infinite factor is worked out at a factor of 1, and the answer then replaced.
+
+    @property
+    def _held(self) -> Array:
+        return np.isinf(np.asarray(self.factors))
+
+    @property
+    def _free_factors(self) -> Array:
+        return np.where(self._held, 1.0, self.factors)
+
+    def _unless_held(self, free: Array, held: float | Array) -> Array:
+        return np.where(self._held, held, free)[()] if self._held.any() else free
+
+    def _logpdf_unless_held(self, free: Array, offsets: Array) -> Array:
+        return self._unless_held(free, np.where(offsets == 0, np.inf, -np.inf))
+
+    @staticmethod
+    def _wall(offsets: Array) -> Array:
+        """∞·offsets, but 0 at the mean."""
+        return np.where(offsets == 0, 0.0, np.copysign(np.inf, offsets))
 
     def _penalty_units(self) -> tuple[float, Array]:
         """α, and 1/scale, which is 0 where a factor is."""
         if not (isinstance(self.alpha, float) and self.alpha > 0):
             raise ValueError(f"the penalty of {self} depends on alpha: give it as a number above 0")
         per_scale = math.exp(-self.strength.log_scale(self.alpha))
-        return self.alpha, per_scale * np.asarray(self.factors) ** (1 / self.strength.power)
+        return self.alpha, per_scale * self._free_factors ** (1 / self.strength.power)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a prior cannot be changed: make a new one with prior.replace({name}=...)")
@@ -344,8 +388,11 @@ class Prior(ABC):
         return self
 
     def _key(self) -> tuple[object, ...]:
-        per_coefficient = tuple(np.ravel(self.mean)), tuple(np.ravel(self.factors))
-        return self.family, *self.shape.values(), self.alpha, *per_coefficient, self.standardized
+        mean, factors = (
+            values if isinstance(values, ByName) else tuple(np.ravel(values))
+            for values in (self.mean, self.factors)
+        )
+        return self.family, *self.shape.values(), self.alpha, mean, factors, self.standardized
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Prior) and self._key() == other._key()

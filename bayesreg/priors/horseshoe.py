@@ -17,6 +17,7 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 from bayesreg._util.methods import compiled_methods
 from bayesreg.priors.base import Prior
+from bayesreg.priors.by_name import PerCoefficient
 from bayesreg.problem.beliefs import Beliefs, Precision
 from bayesreg.problem.standard_form import Problem
 
@@ -102,8 +103,8 @@ class Horseshoe(Prior):
         self,
         alpha: Precision = None,
         *,
-        mean: ArrayLike = 0,
-        factors: ArrayLike = 1,
+        mean: PerCoefficient = 0,
+        factors: PerCoefficient = 1,
         standardized: bool = False,
     ) -> None:
         super().__init__(alpha, mean, factors, standardized)

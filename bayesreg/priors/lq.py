@@ -16,6 +16,7 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.errors import positive
 from bayesreg._util.methods import compiled_methods
 from bayesreg.priors.base import Prior
+from bayesreg.priors.by_name import PerCoefficient
 from bayesreg.priors.stable import draw_variance
 from bayesreg.problem.beliefs import Beliefs, Precision, Strength
 from bayesreg.problem.standard_form import Problem
@@ -76,8 +77,8 @@ class Lq(Prior):
         q: float,
         alpha: Precision = None,
         *,
-        mean: ArrayLike = 0,
-        factors: ArrayLike = 1,
+        mean: PerCoefficient = 0,
+        factors: PerCoefficient = 1,
         standardized: bool = False,
     ) -> None:
         super().__init__(alpha, mean, factors, standardized, q=positive("q", q))
@@ -203,27 +204,30 @@ class Lq(Prior):
     def logpdf(self, theta: ArrayLike) -> Array:
         rate = self._strengths() / 2
         constant = math.log(self.q / 2) - math.lgamma(1 / self.q) + np.log(rate) / self.q
-        return constant - rate * np.abs(self._offsets(theta)) ** self.q
+        offsets = self._offsets(theta)
+        return self._logpdf_unless_held(constant - rate * np.abs(offsets) ** self.q, offsets)
 
     # These three do not depend on α.
 
     def penalty(self, theta: ArrayLike) -> Array:
         """``factors·|θ − mean|^q``, elementwise."""
-        return self.factors * np.abs(self._offsets(theta)) ** self.q
+        offsets = self._offsets(theta)
+        return self._unless_held(self._free_factors * np.abs(offsets) ** self.q, abs(self._wall(offsets)))
 
     def slope(self, theta: ArrayLike) -> Array:
         offsets = self._offsets(theta)
-        return (
-            self.q * self.factors * np.sign(offsets) * np.where(offsets == 0, 1, abs(offsets)) ** (self.q - 1)
-        )
+        sizes = np.where(offsets == 0, 1, abs(offsets))
+        slope = self.q * self._free_factors * np.sign(offsets) * sizes ** (self.q - 1)
+        return self._unless_held(slope, self._wall(offsets))
 
     def prox(self, value: ArrayLike, step: ArrayLike) -> Array:
         offsets, steps = np.broadcast_arrays(
-            self._offsets(value), np.asarray(step, dtype=float) * self.factors
+            self._offsets(value), np.asarray(step, dtype=float) * self._free_factors
         )
         if (steps < 0).any():
             raise ValueError("step must be at least 0")
-        return self.mean + prox_each(offsets.flatten(), steps.flatten(), self.q).reshape(offsets.shape)
+        shrunk = prox_each(offsets.flatten(), steps.flatten(), self.q).reshape(offsets.shape)
+        return np.asarray(self.mean) + self._unless_held(shrunk, 0.0)
 
 
 class Gaussian(Lq):
@@ -233,8 +237,8 @@ class Gaussian(Lq):
         self,
         alpha: Precision = None,
         *,
-        mean: ArrayLike = 0,
-        factors: ArrayLike = 1,
+        mean: PerCoefficient = 0,
+        factors: PerCoefficient = 1,
         standardized: bool = False,
     ) -> None:
         super().__init__(2, alpha, mean=mean, factors=factors, standardized=standardized)
@@ -247,8 +251,8 @@ class Laplace(Lq):
         self,
         alpha: Precision = None,
         *,
-        mean: ArrayLike = 0,
-        factors: ArrayLike = 1,
+        mean: PerCoefficient = 0,
+        factors: PerCoefficient = 1,
         standardized: bool = False,
     ) -> None:
         super().__init__(1, alpha, mean=mean, factors=factors, standardized=standardized)

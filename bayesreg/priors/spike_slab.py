@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import positive
 from bayesreg.priors.base import Prior
+from bayesreg.priors.by_name import PerCoefficient
 from bayesreg.priors.lq import Gaussian
 from bayesreg.problem.beliefs import Beliefs, Precision
 from bayesreg.problem.inclusion import Inclusion
@@ -38,8 +39,8 @@ class SpikeSlab(Prior):
         alpha: Precision = None,
         *,
         inclusion: float | None = None,
-        mean: ArrayLike = 0,
-        factors: ArrayLike = 1,
+        mean: PerCoefficient = 0,
+        factors: PerCoefficient = 1,
         standardized: bool = False,
     ) -> None:
         if inclusion is not None and (inclusion := positive("inclusion", inclusion)) > 1:

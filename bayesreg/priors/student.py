@@ -9,7 +9,6 @@ import math
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from numpy.random import Generator
-from numpy.typing import ArrayLike
 from scipy.special import betaln
 
 from bayesreg._util.arrays import Array
@@ -17,6 +16,7 @@ from bayesreg._util.compiled import jit
 from bayesreg._util.errors import positive
 from bayesreg._util.methods import compiled_methods
 from bayesreg.priors.base import Prior
+from bayesreg.priors.by_name import PerCoefficient
 from bayesreg.problem.beliefs import Precision
 
 if TYPE_CHECKING:
@@ -90,8 +90,8 @@ class StudentT(Prior):
         df: float,
         alpha: Precision = None,
         *,
-        mean: ArrayLike = 0,
-        factors: ArrayLike = 1,
+        mean: PerCoefficient = 0,
+        factors: PerCoefficient = 1,
         standardized: bool = False,
     ) -> None:
         super().__init__(alpha, mean, factors, standardized, df=positive("df", df))

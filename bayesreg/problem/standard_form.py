@@ -4,6 +4,7 @@ In it the coefficients u have independent priors of one strength, centred on zer
 coefficients with a flat prior are integrated out; standardising, `mean` and `factors` are absorbed:
 
     θ = prior mean + units·u                 on the penalised columns
+    θ = prior mean                           on those that are held, and so left out
     RSS(u) = ‖b − Au‖² + residual            at the best intercept and flat coefficients
     p(y | u, β) ∝ β^(dof/2)·exp(−β·RSS(u)/2)
 
@@ -17,7 +18,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from bayesreg._util.arrays import EPS, Array, column_squares
 from bayesreg._util.text import listing
@@ -26,6 +27,9 @@ from bayesreg.data.columns import Columns
 from bayesreg.data.summary import Design, Factor, Summary
 from bayesreg.linalg.factors import qr_factor
 from bayesreg.problem.spectrum import Spectrum, decompose
+
+# What is left of a column of unit length that others span, after a Cholesky factorisation.
+_SPANNED = 1e-6
 
 
 class _LeastSquares(NamedTuple):
@@ -135,7 +139,7 @@ class FlatBlock:
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """θ = prior_mean + units·u on the penalised columns.
+    """θ = prior_mean + units·u on the penalised columns, and prior_mean on those that are `held`.
 
     `n` is the total weight, or infinite with no intercept.
     """
@@ -144,22 +148,24 @@ class Coordinates:
     units: float | Array
     penalised: Array | slice
     flat: FlatBlock | None
+    held: Array
     x_mean: Array
     y_mean: float
     n: float
 
     def coefficients(self, u: Array, flat_noise: float | Array = 0.0) -> Array:
         """θ for u of shape (..., penalised), in u's own memory where it can be."""
-        if self.flat is None:
+        if isinstance(self.penalised, slice):
             if isinstance(self.units, np.ndarray):
                 u *= self.units
             u += self.prior_mean
             return u
         coef = np.zeros((*u.shape[:-1], len(self.x_mean)))
         coef[..., self.penalised] = u * self.units
-        right = self.flat.target - u @ self.flat.coupling.T + flat_noise
-        solved = solve_triangular(self.flat.upper, right.reshape(-1, right.shape[-1]).T)
-        coef[..., self.flat.columns] = solved.T.reshape(right.shape)
+        if self.flat is not None:
+            right = self.flat.target - u @ self.flat.coupling.T + flat_noise
+            solved = solve_triangular(self.flat.upper, right.reshape(-1, right.shape[-1]).T)
+            coef[..., self.flat.columns] = solved.T.reshape(right.shape)
         return coef + self.prior_mean
 
     def intercept(self, coef: Array) -> Array:
@@ -181,13 +187,24 @@ class Coordinates:
         return direct - on_noise @ self.flat.coupling, on_noise
 
 
-def column_scales(summary: Summary) -> Array:
-    """The population sd of each column, or 1 for a constant one."""
-    return np.where(summary.constant, 1.0, np.sqrt(summary.centred.squares / summary.weight))
+def column_scales(summary: Summary, columns: Columns) -> Array:
+    """The population sd of each column, or 1 for a constant one.
+
+    The indicators of a term share √(Σ their variances). So a category weighs as much as one column, and all
+    its levels have one prior, however rare they are.
+    """
+    variances = np.where(summary.constant, 0.0, summary.centred.squares / summary.weight)
+    for term in columns.terms:
+        if term.indicators:
+            variances[term.columns] = variances[term.columns].sum()
+    return np.sqrt(np.where(variances > 0, variances, 1.0))
 
 
 class Placement(NamedTuple):
-    """The centre of each coefficient's prior, and its width relative to the rest. Infinite is flat."""
+    """The centre of each coefficient's prior, and its width relative to the rest.
+
+    An infinite width is flat, and zero holds the coefficient at the centre.
+    """
 
     mean: float | Array
     widths: float | Array
@@ -199,15 +216,21 @@ def standard_form(
 ) -> tuple[Problem, Coordinates]:
     factor = summary.varying if intercept else summary.uncentred
     p = columns.count
-    if isinstance(prior.mean, np.ndarray) or prior.mean:
-        factor = replace(factor, target=factor.target - factor.design @ np.broadcast_to(prior.mean, p))
-
-    units: float | Array = 1 / column_scales(summary) if standardize else 1.0
-    flat_columns = np.empty(0, int)
+    mean = prior.mean
+    units: float | Array = 1 / column_scales(summary, columns) if standardize else 1.0
+    flat_columns = held = np.empty(0, int)
     if isinstance(prior.widths, np.ndarray) or prior.widths != 1:
-        is_flat = np.broadcast_to(np.isinf(prior.widths), p)
-        flat_columns = np.flatnonzero(is_flat)
-        units = np.where(is_flat, 1.0, units * prior.widths)
+        widths = np.full(p, prior.widths)
+        references = _spanned_references(factor.design, np.isinf(widths), summary, columns)
+        if len(references):
+            widths[references] = 0
+            mean = np.full(p, mean)
+            mean[references] = 0
+        flat_columns = np.flatnonzero(np.isinf(widths))
+        held = np.flatnonzero(widths == 0)
+        units = np.where(np.isinf(widths), 1.0, units * widths)
+    if isinstance(mean, np.ndarray) or mean:
+        factor = replace(factor, target=factor.target - factor.design @ np.broadcast_to(mean, p))
     if isinstance(units, np.ndarray):
         factor = factor.scaled(units)
 
@@ -215,8 +238,10 @@ def standard_form(
     penalised: Array | slice = slice(None)
     if len(flat_columns):
         _require_determined(factor.design, flat_columns, summary, columns)
-        penalised = np.flatnonzero(~is_flat)
-        flat, factor = _project_out(factor, flat_columns, penalised)
+    if len(flat_columns) or len(held):
+        penalised = np.setdiff1d(np.arange(p), np.append(flat_columns, held))
+        block, factor = _project_out(factor, flat_columns, penalised)
+        flat = block if len(flat_columns) else None
         units = np.asarray(units)[penalised]
 
     y_square = (summary.centred.total + summary.weight * summary.y_mean**2) / summary.n
@@ -233,7 +258,30 @@ def standard_form(
         standardized=standardize,
     )
     centre = (summary.x_mean, summary.y_mean, summary.weight) if intercept else (np.zeros(p), 0.0, np.inf)
-    return problem, Coordinates(prior.mean, units, penalised, flat, *centre)
+    return problem, Coordinates(mean, units, penalised, flat, held, *centre)
+
+
+def _unit_columns(design: Design, chosen: Array, summary: Summary) -> Array:
+    """Rounding error is relative to the values as stored, so these are divided by their uncentred norms."""
+    norms = np.sqrt(summary.centred.squares + summary.weight * summary.x_mean**2)[chosen]
+    return np.asarray(design[:, chosen]) / np.where(norms > 0, norms, 1)
+
+
+def _spanned_references(design: Design, is_flat: Array, summary: Summary, columns: Columns) -> Array:
+    """The flat reference levels that the intercept and the other flat columns span.
+
+    Holding these at zero changes no fit. Any other is needed, as when a level beside it is penalised.
+    """
+    references = np.array([j for term in columns.terms for j in term.reference if is_flat[j]], dtype=int)
+    if not len(references):
+        return references
+    others = np.setdiff1d(np.flatnonzero(is_flat), references)
+    upper = qr_factor(_unit_columns(design, np.append(others, references), summary))
+    unexplained = upper[len(others) :, len(others) :]
+    if not unexplained.size:
+        return references
+    triangle, order = qr(unexplained, mode="r", pivoting=True)
+    return references[order[np.count_nonzero(abs(triangle.diagonal()) > _SPANNED) :]]
 
 
 def _require_determined(design: Design, flat: Array, summary: Summary, columns: Columns) -> None:
@@ -242,9 +290,7 @@ def _require_determined(design: Design, flat: Array, summary: Summary, columns: 
         involved = flat
         cause = f"the rows can determine only {rows} of these {len(flat):,}"
     else:
-        # Rounding error is relative to the values as stored, so to the norms before centring.
-        norms = np.sqrt(summary.centred.squares + summary.weight * summary.x_mean**2)[flat]
-        scaled = np.asarray(design[:, flat]) / np.where(norms > 0, norms, 1)
+        scaled = _unit_columns(design, flat, summary)
         tolerance = 16 * EPS * len(flat) ** 0.5
         if np.linalg.svd(scaled, compute_uv=False)[-1] > tolerance:
             return

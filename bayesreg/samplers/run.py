@@ -87,10 +87,11 @@ def _complete(
         [prior.strength.alpha(draws.log_scales[..., 0]), Strength().alpha(draws.log_scales[..., 1])]
     )
     scalars = dict(draws.scalars)
-    # A coefficient with a flat prior is in the model for certain.
+    # A coefficient with a flat prior is in the model for certain, and one that is held is out of it.
     estimates = {name: np.ones(coef.shape[-1]) for name in draws.estimates}
     for name, values in draws.estimates.items():
         estimates[name][coordinates.penalised] = values
+        estimates[name][coordinates.held] = 0
     if earlier is not None:
         share = coef.shape[1] / (coef.shape[1] + earlier.coef.shape[1])
         estimates = {

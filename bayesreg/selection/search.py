@@ -193,7 +193,9 @@ def by_validation(
     rows = rows_of(source, "Cross-validation", verify=leave_out_one)
     problem, coordinates = standard_form(source.summary)
     if problem.p == 0:
-        raise ValueError("every coefficient has a flat prior, so cross-validation has no λ to choose")
+        raise ValueError(
+            "every coefficient has a flat prior or is held, so cross-validation has no λ to choose"
+        )
     if np.count_nonzero(rows.total_weights) < 3:
         raise ValueError("cross-validation needs at least 3 rows")
     # This refuses data that cannot fix a scale, such as a constant y.
