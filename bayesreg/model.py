@@ -163,6 +163,11 @@ class Model(Reportable):
         return frozen(column_scales(self._summary, self._source.columns))
 
     @property
+    def held(self) -> Array:
+        """Which coefficients are not fitted: by an infinite factor, or as a flat prior's reference level."""
+        return np.isin(np.arange(len(self.names)), self._standard[1].held)
+
+    @property
     def _summary(self) -> Summary:
         return self._source.summary
 

@@ -7,7 +7,7 @@ one that a PyTorch user would write::
 
 Under an L_q prior the penalty is f_j·|w_j − m_j|^q. Under others it may depend on α, which stays the model's.
 The weights w are the coefficients times ``model.scales``. The intercept is kept at its best value
-and never decays. Unknown α or β are first fitted by evidence.
+and never decays, and those in ``model.held`` never move. Unknown α or β are first fitted by evidence.
 """
 
 from __future__ import annotations
@@ -168,7 +168,7 @@ def langevin(
         )
     temperature = 2 / (fit.beta * model.n)
     # A corner has no curvature to measure, so the steps are also kept small beside the prior's width.
-    tightest = fit.alpha * np.max(model.prior.factors)
+    tightest = fit.alpha * float(np.max(loss.prior.factors, initial=0))
     narrowest = fit.prior.replace(alpha=tightest, factors=1).scale if tightest else np.inf
     prior_curvature = max(loss.decay_curvature(), temperature / narrowest**2)
     default = 0.05 / (loss.error_curvature + prior_curvature)
@@ -185,22 +185,29 @@ class _Loss:
     """The loss as a function of the weights' offset from the prior's mean."""
 
     def __init__(self, model: Model, weight_decay: float | None, start: ArrayLike | None) -> None:
+        if not model.names:
+            raise ValueError("the model has only an intercept, so there is no weight to optimise")
         if weight_decay is None:
             weight_decay = 2 * model.map().lam / model.n
         self.model = model
         self.weight_decay = positive("weight_decay", weight_decay, or_zero=True)
         self.prior = _centred_prior(model, self.weight_decay)
         # The weight with the largest factor sets the limits on the learning rate.
-        self.tightest = self.prior.replace(factors=np.max(self.prior.factors))
-        self.centre = np.broadcast_to(model.prior.mean, len(model.names))
+        self.tightest = self.prior.replace(factors=np.max(self.prior.factors, initial=0))
+        self.free = ~model.held
+        given = model.positional_prior
+        is_reference = model.held & np.isfinite(given.factors)
+        self.centre = np.where(is_reference, 0.0, given.mean)
 
         gram, moment = model.normal_equations()
-        self.hessian = 2 / model.n * gram / np.outer(model.scales, model.scales)
-        self.gradient_at_centre = 2 / model.n * (gram @ self.centre - moment) / model.scales
+        self.hessian = (
+            2 / model.n * gram / np.outer(model.scales, model.scales) * np.outer(self.free, self.free)
+        )
+        self.gradient_at_centre = 2 / model.n * (gram @ self.centre - moment) / model.scales * self.free
         self.error_curvature = _largest_eigenvalue(self.hessian)
         self.quadratic_curvature = self.error_curvature
         if self.prior.is_gaussian:
-            ridge = np.broadcast_to(self.weight_decay * self.prior.factors, len(gram))
+            ridge = np.broadcast_to(self.weight_decay * np.asarray(self.prior.factors), len(gram))
             self.quadratic_curvature = _largest_eigenvalue(self.hessian + np.diag(ridge))
 
         if isinstance(start, pd.Series) and set(start.index) == set(model.names):
@@ -208,7 +215,7 @@ class _Loss:
         first = self.centre if start is None else np.asarray(start, dtype=float)
         if first.shape != self.centre.shape or not np.isfinite(first).all():
             raise ValueError(f"start must be {len(self.centre)} finite coefficients, not {start!r}")
-        self.start = (first - self.centre) * model.scales
+        self.start = (first - self.centre) * model.scales * self.free
 
     def coefficients(self, w: Array) -> Array:
         return self.centre + w / self.model.scales
@@ -305,7 +312,7 @@ class _Loss:
         weights[0] = self.start
         with np.errstate(over="ignore", invalid="ignore"):
             for count, rate in enumerate(rates, start=1):
-                weights[count] = step(weights[count - 1], rate, count)
+                weights[count] = np.where(self.free, step(weights[count - 1], rate, count), 0)
                 # Stopping well short of overflow leaves room to square the weights in the loss.
                 if not abs(weights[count]).max() < 1e100:
                     raise ValueError(f"{name} diverged at step {count}: lower learning_rate from {rate:.3g}")
@@ -318,7 +325,10 @@ def _centred_prior(model: Model, weight_decay: float) -> Prior:
         raise ValueError(
             f"{model.prior} has no finite density at its mean, so it is no weight decay: use model.sample()"
         )
-    prior = model.prior.replace(mean=0)
+    prior = model.positional_prior.replace(mean=0)
+    if model.held.any():
+        # A weight that never moves needs no decay.
+        prior = prior.replace(factors=np.where(model.held, 0.0, prior.factors))
     if prior.is_homogeneous or weight_decay == 0:
         # Here α makes no difference to the loss.
         return prior.replace(alpha=1)

@@ -186,6 +186,18 @@ class Coordinates:
         on_noise = solve_triangular(self.flat.upper, rows[:, self.flat.columns].T, trans="T").T
         return direct - on_noise @ self.flat.coupling, on_noise
 
+    def directions(self, basis: Array) -> tuple[Array, Array]:
+        """How θ moves as u moves along each column of `basis`, and with the noise of the flat block."""
+        count = 0 if self.flat is None else len(self.flat.columns)
+        along = np.zeros((len(self.x_mean), basis.shape[1]))
+        along[self.penalised] = basis * np.reshape(self.units, (-1, 1))
+        with_noise = np.zeros((len(self.x_mean), count))
+        if self.flat is not None:
+            inverse = solve_triangular(self.flat.upper, np.eye(count))
+            with_noise[self.flat.columns] = inverse
+            along[self.flat.columns] = -inverse @ (self.flat.coupling @ basis)
+        return along, with_noise
+
 
 def column_scales(summary: Summary, columns: Columns) -> Array:
     """The population sd of each column, or 1 for a constant one.

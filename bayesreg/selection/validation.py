@@ -10,7 +10,7 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.errors import whole
 from bayesreg._util.threads import parallel_map, slices
 from bayesreg.data.copies import distinct_rows, fingerprints
-from bayesreg.data.features import dense_rows
+from bayesreg.data.features import Matrix, is_sparse
 from bayesreg.data.inputs import require_same_index
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
@@ -29,6 +29,33 @@ class Curve(NamedTuple):
     errors: Any
 
 
+class _Projected(NamedTuple):
+    """Centred rows: along the left singular vectors, on the flat block's noise, and times least squares."""
+
+    left: Array
+    on_flat: Array
+    fit: Array
+
+
+def _projector(
+    X: Matrix, coordinates: Coordinates, basis: Array, least_squares: Array
+) -> Callable[[slice], _Projected]:
+    if is_sparse(X):
+        # (x − x̄)·M = x·M − x̄·M, so only the entries that are stored cost anything.
+        maps = (*coordinates.directions(basis), least_squares)
+        shifts = [coordinates.x_mean @ matrix for matrix in maps]
+        return lambda part: _Projected(
+            *(X[part] @ matrix - shift for matrix, shift in zip(maps, shifts, strict=True))
+        )
+
+    def project(part: slice) -> _Projected:
+        centred = X[part] - coordinates.x_mean
+        on_coef, on_flat = coordinates.loadings(centred)
+        return _Projected(on_coef @ basis, on_flat, centred @ least_squares)
+
+    return project
+
+
 def leave_one_out(rows: Rows, problem: Problem, coordinates: Coordinates, lams: Array) -> Curve:
     """Leaving out a whole row, with any copies, divides its residual by 1 − leverage."""
     rows = rows.without_copies() if problem.copies else rows
@@ -37,14 +64,14 @@ def leave_one_out(rows: Rows, problem: Problem, coordinates: Coordinates, lams: 
     removed = lams / (squares + lams)
     least_squares = coordinates.coefficients(spectrum.ridge(np.zeros(1))[0])
 
+    project = _projector(rows.X, coordinates, spectrum.right / spectrum.values, least_squares)
+
     def sums(part: slice) -> Array:
         weight = weights[part, None]
-        X = dense_rows(rows.X, part) - coordinates.x_mean
-        on_coef, on_flat = coordinates.loadings(X)
-        left = on_coef @ spectrum.right / spectrum.values
+        left, on_flat, fit = project(part)
         # Both terms start from least squares, where they vanish for a row that is fitted exactly.
         slack = 1 - weight * ((left**2).sum(1) + (on_flat**2).sum(1) + 1 / coordinates.n)[:, None]
-        residual = (rows.y[part] - coordinates.y_mean - X @ least_squares)[:, None]
+        residual = (rows.y[part] - coordinates.y_mean - fit)[:, None]
         free = slack > 1e-9
         with np.errstate(divide="ignore", invalid="ignore"):
             errors = (residual * free + left * spectrum.projections @ removed) / (
@@ -69,20 +96,22 @@ def _units_to_deal(rows: Rows, used: Array) -> Array:
 
 
 def fold_summaries(rows: Rows, folds: Any) -> list[Summary]:
-    """`folds` is their number, filled by a fixed shuffle, or a label for each row."""
+    """`folds` is their number, filled by a fixed shuffle, or a label for each row that the user gave."""
     used = np.flatnonzero(rows.total_weights)
+    given = len(rows) + rows.dropped
     if np.ndim(folds) == 0:
         units = _units_to_deal(rows, used)
         labels = np.random.default_rng(0).permutation(units.max() + 1)[units] % whole("folds", folds, 2)
-    elif np.shape(folds) == (len(rows),):
+    elif np.shape(folds) == (given,):
         import pandas as pd
 
         require_same_index(folds, "folds", *rows.pairing)
-        labels = pd.factorize(np.asarray(folds, dtype=object)[used])[0]
+        places = used if rows.complete is None else np.flatnonzero(rows.complete)[used]
+        labels = pd.factorize(np.asarray(folds, dtype=object)[places])[0]
         if (labels < 0).any():
-            raise ValueError(f"folds has no label for row {used[np.argmin(labels)]}")
+            raise ValueError(f"folds has no label for row {places[np.argmin(labels)]}")
     else:
-        raise ValueError(f"folds must be a number, or one label for each of the {len(rows)} rows")
+        raise ValueError(f"folds must be a number, or one label for each of the {given} rows")
     members = [used[labels == label] for label in range(labels.max() + 1)]
     if len(members) < 2:
         raise ValueError("cross-validation needs at least 2 folds, and they need rows")
