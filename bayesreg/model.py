@@ -356,6 +356,7 @@ class Model(Reportable):
             beta=self.beta,
             notes=self._data_notes + perfect_fit_notes(problem, self.beta),
             unit_variance=self._unit_variance,
+            scales=self.scales,
             request=Request(draws=draws, chains=chains, method=method, seed=seed, progress=progress),
         )
 

@@ -15,13 +15,17 @@ class ConvergenceWarning(UserWarning):
 
 
 def warn_unconverged(message: str) -> None:
+    warn(message, ConvergenceWarning)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's own line, however deep in the package we are."""
     frame, level = sys._getframe(), 1
     while frame.f_back and (
         frame.f_code.co_filename.startswith(_OUR_FILES) or frame.f_code.co_filename.endswith(_WRAPPERS)
     ):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def positive(name: str, value: object, *, or_zero: bool = False) -> float:

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import Reportable
 from bayesreg.data.columns import Columns
-from bayesreg.data.features import Features, is_sparse
+from bayesreg.data.features import Features, TableLike, is_sparse
 from bayesreg.data.inputs import read_features, read_vector
 from bayesreg.data.rows import require_all
 from bayesreg.priors.base import Prior
+from bayesreg.results.unseen import UnseenEffects, announce_unseen, unseen_effects
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,13 +47,21 @@ class Result(Reportable):
 
         return pd.DataFrame(columns, index=pd.Index(self.names, name="feature"))
 
-    def read_features(self, X: ArrayLike) -> Features:
+    def read_features(self, X: TableLike) -> Features:
+        """New rows, checked. What this returned may stand for X, which is then not warned about again."""
+        if isinstance(X, Features):
+            return X
         features = read_features(X, self.columns)
         values = features.values.data if is_sparse(features.values) else features.values
         with np.errstate(all="ignore"):
             if values.dtype.kind == "f" and not np.isfinite(values.sum()):
                 features.require_finite(fitting=False)
+        announce_unseen(features, self.prior)
         return features
+
+    def unseen_effects(self, features: Features, scales: float | Array = 1.0) -> UnseenEffects:
+        """What the levels that were not seen in fitting add. Their mean does not depend on `scales`."""
+        return unseen_effects(features, self.prior, scales)
 
 
 def noise_factors(weights: ArrayLike | None, features: Features, unit_variance: float) -> Array:

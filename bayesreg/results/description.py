@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import listing
-from bayesreg.data.columns import Columns
+from bayesreg.data.columns import Columns, Term, Variable
 from bayesreg.priors.base import FAMILIES, Prior
 from bayesreg.problem.beliefs import Gamma, Precision
 from bayesreg.results.posterior import Posterior
@@ -67,17 +67,48 @@ def decode_prior(prior: Description) -> Prior:
     )
 
 
+def _encode_columns(columns: Columns) -> Description | None:
+    if not columns.variables and columns.formula is None:
+        return None
+    return {
+        "kind": "table",
+        "variables": [variable._asdict() for variable in columns.variables],
+        "terms": [
+            term._asdict() | {"columns": [term.columns.start, term.columns.stop]} for term in columns.terms
+        ],
+        "intercept": columns.intercept,
+    }
+
+
+def _decode_variable(name: str, levels: list[str] | None) -> Variable:
+    return Variable(name, None if levels is None else tuple(levels))
+
+
+def _decode_term(name: str, columns: list[int], indicators: bool, reference: list[int]) -> Term:
+    return Term(name, range(*columns), indicators, tuple(reference))
+
+
 def decode_columns(description: Description, count: int) -> Columns:
-    if description["columns"] is not None:
+    labels = None if description["names"] is None else tuple(description["names"])
+    layout = description["columns"]
+    if layout is None:
+        return Columns(count, labels)
+    if layout["kind"] != "table":
         raise NewerFile("encodes its columns in a way that this bayesreg does not know: upgrade it")
-    names = description["names"]
-    return Columns(count, None if names is None else tuple(names))
+    return Columns(
+        count=count,
+        labels=labels,
+        terms=tuple(_decode_term(**term) for term in layout["terms"]),
+        variables=tuple(_decode_variable(**variable) for variable in layout["variables"]),
+        intercept=layout["intercept"],
+    )
 
 
 def describe(posterior: Posterior) -> str:
     description = {
         "names": posterior.columns.labels,
-        "columns": None,
+        "columns": _encode_columns(posterior.columns),
+        "scales": encode_numbers(posterior.scales),
         "prior": _encode_prior(posterior.prior),
         "beta": _encode_precision(posterior.given_beta),
         "unit_variance": posterior.unit_variance,
@@ -110,6 +141,8 @@ def _from_format_1(old: Description) -> Description:
     return {
         "names": old["names"],
         "columns": None,
+        # They matter only to unseen levels, and there were no categories.
+        "scales": 1.0,
         "prior": prior,
         "beta": old["beta"],
         "unit_variance": old.get("unit_variance", 1.0),

@@ -20,7 +20,7 @@ from bayesreg.problem.beliefs import Precision
 from bayesreg.results.base import Result, noise_factors, predictions
 from bayesreg.results.convergence import Diagnostics
 from bayesreg.results.leading import leading, ranking
-from bayesreg.results.quantiles import describe_columns, describe_predictions
+from bayesreg.results.quantiles import Centred, describe_columns, describe_predictions
 from bayesreg.samplers.draws import MISSED_PEAK
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ class Posterior(Result):
     convergence: Array
     given_beta: Precision
     unit_variance: float
+    # As `Model.scales`.
+    scales: Array
     # None once loaded from a file.
     source: Source | None
 
@@ -103,10 +105,18 @@ class Posterior(Result):
         features = self.read_features(X)
         factors = noise_factors(weights, features, self.unit_variance)
         noise_sd = self.beta.ravel() ** -0.5 if noise else None
+        unseen = self.unseen_effects(features, self.scales)
+        inclusion = self.scalars["inclusion"].ravel() if "inclusion" in self.scalars else None
         mean, sd, lower, upper = describe_predictions(
-            features.values, self.pooled_coef, self.intercept.ravel(), noise_sd, factors, tail_mass(level)
+            features.values,
+            self.pooled_coef,
+            self.intercept.ravel(),
+            Centred(unseen.loadings, unseen.balanced_draws(self.prior, self.alpha.ravel(), inclusion)),
+            noise_sd,
+            factors,
+            tail_mass(level),
         )
-        return predictions(features, mean, sd, lower, upper)
+        return predictions(features, mean + unseen.mean, sd, lower + unseen.mean, upper + unseen.mean)
 
     def to_arviz(self, log_likelihood: bool = False) -> Any:
         """The draws for ArviZ. The log likelihood, of size draws × n, is added only on request."""

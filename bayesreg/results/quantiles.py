@@ -1,11 +1,12 @@
 """Means, sds and intervals of draws, a block at a time."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.threads import parallel_map, slices
+from bayesreg.data.features import Matrix
 
 _BLOCK_NUMBERS = 2**17
 
@@ -44,8 +45,21 @@ def describe_columns(draws: Array, tail: float) -> Array:
     return np.hstack(parallel_map(describe, slices(len(mean), _BLOCK_NUMBERS // len(draws))))
 
 
+class Centred(NamedTuple):
+    """Further `columns` of X, (rows, k), and `draws` of their coefficients, (k, draws), whose mean is 0."""
+
+    columns: Array
+    draws: Array
+
+
 def describe_predictions(
-    X: Any, coef: Array, intercept: Array, noise_sd: Array | None, factors: Array, tail: float
+    X: Matrix,
+    coef: Array,
+    intercept: Array,
+    further: Centred,
+    noise_sd: Array | None,
+    factors: Array,
+    tail: float,
 ) -> Array:
     """Rows of mean, sd, lower and upper, for each row of X. `factors` multiply its noise variance."""
     count = len(intercept)
@@ -64,6 +78,8 @@ def describe_predictions(
         mean = rows @ centre + intercept.mean()
         spread = rows @ deviations
         spread += offsets
+        if further.draws.size:
+            spread += further.columns[part] @ further.draws
         variance = own = _variance(spread)
         stretch: Array | float = 1.0
         if noise_sd is not None:

@@ -44,6 +44,7 @@ def sampled_posterior(
     beta: Precision,
     notes: tuple[str, ...],
     unit_variance: float,
+    scales: Array,
     request: Request,
 ) -> Posterior:
     """`prior` and `beta` are as the user gave them. `unit_variance` is the mean of 1/weight over the rows."""
@@ -74,6 +75,7 @@ def sampled_posterior(
         notes=notes + sparsity_notes(problem.for_inference, prior),
         given_beta=beta,
         unit_variance=unit_variance,
+        scales=scales,
         source=source,
     )
     diagnostics = posterior.diagnostics

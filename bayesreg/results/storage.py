@@ -17,6 +17,7 @@ from bayesreg.results.description import (
     FORMAT,
     NewerFile,
     decode_columns,
+    decode_numbers,
     decode_precision,
     decode_prior,
     describe,
@@ -83,6 +84,7 @@ def _posterior_in(tree: xr.DataTree, version: int) -> Posterior:
         notes=tuple(description["notes"]),
         given_beta=decode_precision(description["beta"]),
         unit_variance=description["unit_variance"],
+        scales=np.broadcast_to(decode_numbers(description["scales"]), columns.count),
         source=None,
     )
 
