@@ -24,6 +24,16 @@ def printable(text: str) -> str:
     )
 
 
+def composed(text: str) -> str:
+    """`printable`, with letters joined to their accents and Hangul into syllables, so that widths add up."""
+    return unicodedata.normalize("NFC", printable(text))
+
+
+def width(text: str) -> int:
+    """How many narrow letters the text is as wide as."""
+    return sum(2 if unicodedata.east_asian_width(character) in ("W", "F") else 1 for character in text)
+
+
 def listing(names: Sequence[str], most: int = 8) -> str:
     shown = ", ".join(repr(str(name)) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
@@ -58,7 +68,7 @@ class Report(NamedTuple):
 
     @staticmethod
     def _shown(table: pd.DataFrame) -> pd.DataFrame:
-        return table.rename(index=printable).rename_axis(index=None)
+        return table.rename(index=composed).rename_axis(index=None)
 
     @staticmethod
     def _formats() -> dict:

@@ -8,6 +8,7 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -37,6 +38,19 @@ def _all_whole(sample_weight: Any) -> bool:
     return bool(np.all(values == np.round(values)))
 
 
+def _with_lone_levels_declared(X: Any) -> Any:
+    """`Model` refuses text that never varies, unless its type is categorical. In a fold or batch it is chance."""
+    if not nw.dependencies.is_into_dataframe(X):
+        return X
+    frame = nw.from_native(X, eager_only=True)
+    lone = [
+        frame.get_column(name).cast(nw.Categorical)
+        for name, dtype in frame.schema.items()
+        if dtype == nw.String and frame.get_column(name).drop_nulls().n_unique() == 1
+    ]
+    return frame.with_columns(lone).to_native() if lone else X
+
+
 class _Readings(NamedTuple):
     """The rows so far, with `sample_weight` read as precisions and, while all of it is whole, as counts.
 
@@ -52,13 +66,15 @@ class _PosteriorMean:
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior
+        self.read_features = posterior.read_features
         self.coef = posterior.pooled_coef.mean(axis=0)
         self.intercept = float(posterior.intercept.mean())
         self.alpha = float(np.median(posterior.alpha))
         self.beta = float(np.median(posterior.beta))
 
     def predict(self, X: ArrayLike) -> Array:
-        return self.posterior.read_features(X).values @ self.coef + self.intercept
+        features = self.read_features(X)
+        return features.values @ self.coef + self.intercept + self.posterior.unseen_effects(features).mean
 
 
 class _Answers:
@@ -141,6 +157,8 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         if y is None:
             raise ValueError("BayesRegressor requires y to be passed, but the target y is None")
         X = self._features(X, reset=earlier is None)
+        if earlier is None:
+            X = _with_lone_levels_declared(X)
         if not (hasattr(y, "iloc") or is_dask(y)):
             y = column_or_1d(y, warn=True)
         sample_weight = unwrap_arrow(sample_weight)
@@ -221,7 +239,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The predictions of ``coef_`` and, on request, the posterior predictive sd, noise included."""
         point = self._point
-        X = self._features(X, reset=False)
+        X = point.read_features(self._features(X, reset=False))
         if not return_std:
             return point.predict(X)
         return point.predict(X), self._answers.posterior.predict(X)["sd"].to_numpy(copy=True)

@@ -2,7 +2,8 @@
 
 Each function draws on the Axes it is given, or on a new figure, and returns them. Legends sit under
 the Axes, so create your own figures with ``layout="compressed"``. Coefficients of a standardised
-model are shown per standard deviation of their feature, and the axis says so.
+model are shown per standard deviation of their feature, and the axis says so; a category's levels share one.
+A name is drawn in any installed font that has its characters, and otherwise with escapes such as ``\\uc11c``.
 """
 
 from bayesreg.plots.coefficients import comparison, marginals

@@ -127,7 +127,7 @@ def _mark_modes(ax: Axes, result: Comparison, columns: Array, heights: Array, si
 def _label(ax: Axes, result: Comparison, columns: Array, rows: Array) -> None:
     names = [style.plain_text(result.posterior.names[column]) for column in columns]
     ax.set_yticks(rows, names, fontsize=style.TEXT_POINTS)
-    ax.set_xlabel(style.coefficient_label(result.scales))
+    ax.set_xlabel(style.coefficient_label(result.scales, result.posterior.columns))
     if "p_nonzero" in result.table:
         right = ax.secondary_yaxis("right")
         chances = result.table["p_nonzero"].to_numpy()[columns]

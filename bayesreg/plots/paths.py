@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
 from bayesreg._util.arrays import Array
+from bayesreg.data.columns import Columns
 from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.inputs import posterior_mean, quick_posterior, short_run
@@ -26,7 +25,7 @@ def path(result: Path, ax: Axes | None = None) -> Axes:
 
     The eight largest coefficients are coloured and named, and the others are grey.
     """
-    return _draw_paths(ax, result.lams, result.coef, result.names, result.scales, "MAP")
+    return _draw_paths(ax, result.lams, result.coef, result.columns, result.scales, "MAP")
 
 
 def mean_path(
@@ -48,7 +47,7 @@ def mean_path(
         at_lam = model.replace(prior=prior, beta=beta, standardize=model.standardize)
         means.append(_mean_within(tolerance, at_lam, seed))
     title = f"Posterior mean at β = {beta:.3g}"
-    return _draw_paths(ax, values, np.array(means), model.names, model.scales, title, ranked_by=modes.coef)
+    return _draw_paths(ax, values, np.array(means), modes.columns, model.scales, title, ranked_by=modes.coef)
 
 
 def search(result: Search, ax: Axes | None = None) -> Axes:
@@ -86,7 +85,7 @@ def _draw_paths(
     ax: Axes | None,
     lams: Array,
     coef: Array,
-    names: Sequence[str],
+    columns: Columns,
     scales: Array,
     title: str,
     ranked_by: Array | None = None,
@@ -100,7 +99,7 @@ def _draw_paths(
 
     ax.axhline(0, color=COLORS["data"], lw=0.6, zorder=0)
     for rank, column in enumerate(named):
-        label = style.plain_text(names[column])
+        label = style.plain_text(columns.names[column])
         ax.plot(
             lams,
             heights[:, column],
@@ -116,7 +115,7 @@ def _draw_paths(
         ax.add_collection(LineCollection(lines, colors=style.FAINT, linewidths=1, zorder=1, label=label))
     _lambda_axis(ax)
     ax.autoscale_view()
-    ax.set_ylabel(style.coefficient_label(scales))
+    ax.set_ylabel(style.coefficient_label(scales, columns))
     style.add_title(ax, title)
     style.add_legend(ax)
     return ax

@@ -105,7 +105,7 @@ class Plane:
         return ((low + high) / 2)[:, None] + np.outer(spans, [-0.5 - margin, 0.5 + margin])
 
     def labels(self) -> list[str]:
-        return [style.coefficient_label(self.scales, name) for name in self.model.names]
+        return [style.coefficient_label(self.scales, self.fit.columns, name) for name in self.model.names]
 
     def frame(self, ax: Axes | None, limits: Array) -> Axes:
         """Return square, labelled Axes with faint lines through the prior's mean."""

@@ -10,7 +10,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from bayesreg._util.arrays import Array
 from bayesreg._util.errors import whole
+from bayesreg.data.columns import Columns
+from bayesreg.data.features import TableLike
+from bayesreg.data.numbers import as_numbers
 from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.inputs import feature_index, quick_posterior, some_draws
@@ -37,29 +41,32 @@ def predictive(
 ) -> Axes:
     """Draw predictions along `x`, telling noise apart from uncertainty in the weights.
 
-    `X` holds the model's features at each `x`; leave it out when `x` is the only feature. A posterior
-    gives its mean, `curves` sampled curves and two bands: the inner one for the curve itself, the outer
-    one for a new observation. A MAP gives one curve, and a comparison gives both.
+    `X` holds the rows at each `x`, as ``predict`` takes them; leave it out when `x` is the only input. A
+    posterior gives its mean, `curves` sampled curves (none for an unseen level) and two bands: the inner one
+    for the curve itself, the outer one for a new observation. A MAP gives one curve, and a comparison both.
     `data` is a pair (x, y) to scatter, and `truth` is the true curve at each `x`.
     """
     if not isinstance(result, MAP | Exact | Posterior | Comparison):
         raise TypeError(
             f"result must come from map, exact, sample or compare, not be a {type(result).__name__}"
         )
-    positions = np.asarray(x, dtype=float)
-    if X is None:
-        X = positions.reshape(-1, 1)
-    if positions.ndim != 1 or np.shape(X)[0] != len(positions):
+    mode, posterior = (result.map, result.posterior) if isinstance(result, Comparison) else (result, result)
+    positions = as_numbers(x, "x").astype(float)
+    if positions.ndim != 1 or (X is not None and np.shape(X)[0] != len(positions)):
         raise ValueError("x must be one number for each row of X")
+    features: TableLike = posterior.read_features(
+        _only_input(positions, posterior.columns) if X is None else X
+    )
     if truth is not None and np.shape(truth) != positions.shape:
         raise ValueError("truth must be one number for each x")
-    mode, posterior = (result.map, result.posterior) if isinstance(result, Comparison) else (result, result)
     order = np.argsort(positions)
     along = positions[order]
     ax = style.axes_or_new(ax, (6.4, 4.6))
 
     if not isinstance(posterior, MAP):
-        inner, outer = (posterior.predict(X, level=level, noise=noise).iloc[order] for noise in (False, True))
+        inner, outer = (
+            posterior.predict(features, level=level, noise=noise).iloc[order] for noise in (False, True)
+        )
         share = style.percent(level)
         blue = COLORS["posterior"]
         ax.fill_between(
@@ -74,15 +81,15 @@ def predictive(
         noise_band: dict[str, Any] = {"color": COLORS["noise"], "alpha": 0.25, "lw": 0}
         ax.fill_between(along, outer["lower"], inner["lower"], **noise_band, label=f"{share}, with noise")
         ax.fill_between(along, inner["upper"], outer["upper"], **noise_band)
-        if whole("curves", curves, 0):
+        if whole("curves", curves, 0) and not features.unseen:
             coef, intercept = some_draws(posterior, curves, seed)
-            sampled = (posterior.read_features(X).values @ coef.T + intercept)[order]
+            sampled = (features.values @ coef.T + intercept)[order]
             ax.plot(along, sampled, color=blue, lw=0.6, alpha=0.7)[0].set_label("Sampled curves")
         ax.plot(along, inner["mean"], color=blue, lw=2.2, label="Posterior mean")
     if isinstance(mode, MAP):
         # Dashed over the posterior mean, which it equals under a Gaussian prior.
         dashes = "-" if mode is posterior else "--"
-        ax.plot(along, mode.predict(X)[order], color=COLORS["map"], lw=2, ls=dashes, label="MAP")
+        ax.plot(along, mode.predict(features)[order], color=COLORS["map"], lw=2, ls=dashes, label="MAP")
     if truth is not None:
         ax.plot(along, np.asarray(truth)[order], color=COLORS["truth"], ls=":", lw=1.2, label="Truth")
     if data is not None:
@@ -130,9 +137,16 @@ def narrowing(
         ax.axhline(truth, color=COLORS["truth"], ls=":", lw=1.2, label="Truth")
     if counts[-1] > 20 * counts[0] > 0:
         ax.set_xscale("log")
-    ax.set(xlabel="Rows seen", ylabel=style.coefficient_label(1, names[column]))
+    ax.set(xlabel="Rows seen", ylabel=style.coefficient_of(names[column]))
     style.add_legend(ax)
     return ax
+
+
+def _only_input(x: Array, columns: Columns) -> Array | pd.DataFrame:
+    """Return x as the rows of a model that has no other input. A formula needs it by name."""
+    if columns.formula is not None and len(columns.inputs) == 1:
+        return pd.DataFrame({columns.inputs[0]: x})
+    return x.reshape(-1, 1)
 
 
 def _label(values: object, default: str) -> str:

@@ -12,7 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
-from bayesreg._util.text import printable
+from bayesreg._util.text import composed, width
+from bayesreg.data.columns import Columns
+from bayesreg.plots.fonts import add_fallbacks, drawable
 from bayesreg.results.point import MAP
 
 __all__ = ["COLORS"]
@@ -65,11 +67,14 @@ def size_in_points(ax: Axes) -> tuple[float, float]:
 
 
 def add_legend(ax: Axes, tick_labels: Sequence[str] = ()) -> None:
-    """Put the legend under the Axes, where it hides no data. `tick_labels` take room from its left."""
+    """Put the legend under the Axes, where it hides no data. `tick_labels` take room from its left.
+
+    This finishes a figure, so it also finds fonts for the user's names in it.
+    """
     handles, labels = ax.get_legend_handles_labels()
     # Estimated from the labels' lengths, since measuring text would cost a slider a whole draw.
-    widths = np.array([LETTER_POINTS * len(label) + 32 for label in labels])
-    room = size_in_points(ax)[0] + 10 - LETTER_POINTS * max(map(len, tick_labels), default=0)
+    widths = np.array([LETTER_POINTS * width(label) + 32 for label in labels])
+    room = size_in_points(ax)[0] + 10 - LETTER_POINTS * max(map(width, tick_labels), default=0)
     fitting = (k for k in range(2, len(labels) + 1) if sum(map(max, np.array_split(widths, k))) <= room)
     columns = max(fitting, default=1)
     lines_below = 2 + ax.get_xlabel().count("\n")
@@ -90,6 +95,9 @@ def add_legend(ax: Axes, tick_labels: Sequence[str] = ()) -> None:
     )
     for key in legend.get_lines():
         key.set_markersize(np.clip(key.get_markersize(), 5, 10))
+    add_fallbacks([*legend.get_texts(), ax.xaxis.label, ax.yaxis.label])
+    if tick_labels:
+        add_fallbacks(ax.get_yticklabels())
 
 
 def add_title(ax: Axes, title: str) -> None:
@@ -99,20 +107,38 @@ def add_title(ax: Axes, title: str) -> None:
 
 def plain_text(name: str) -> str:
     """Return a user's name as a label of bounded length that matplotlib will not read as mathematics."""
-    text = printable(name)
-    if len(text) > LONGEST_NAME:
+    text = drawable(composed(name))
+    if width(text) > LONGEST_NAME:
         # Generated names tend to differ at the end, so the middle goes.
-        text = f"{text[: LONGEST_NAME - 11]}…{text[-10:]}"
+        text = f"{_start(text, LONGEST_NAME - 11)}…{_start(text[::-1], 10)[::-1]}"
     return text.replace("$", r"\$")
 
 
-def coefficient_label(scales: ArrayLike, name: str | None = None) -> str:
+def _start(text: str, room: int) -> str:
+    text = text[:room]
+    while width(text) > room:
+        text = text[:-1]
+    return text
+
+
+def coefficient_label(scales: ArrayLike, columns: Columns, name: str | None = None) -> str:
     """Return the label of an axis that shows coefficients multiplied by `scales`."""
     per_sd = bool(np.any(np.asarray(scales) != 1))
+    # A category's indicators share one scale, which is not the sd of any one of them.
+    pooled = [j for term in columns.terms if term.indicators and len(term.columns) > 1 for j in term.columns]
     if name is None:
-        return "Coefficient, per sd of the feature" if per_sd else "Coefficient"
-    subject = plain_text(name) + (", per sd" if per_sd else "")
-    return "Coefficient of" + (" " if len(subject) <= 18 else "\n") + subject
+        if not per_sd:
+            return "Coefficient"
+        return (
+            "Coefficient, per sd (pooled in a category)" if pooled else "Coefficient, per sd of the feature"
+        )
+    unit = ", per pooled sd" if columns.names.index(name) in pooled else ", per sd"
+    return coefficient_of(name, unit if per_sd else "")
+
+
+def coefficient_of(name: str, unit: str = "") -> str:
+    subject = plain_text(name) + unit
+    return "Coefficient of" + (" " if width(subject) <= 18 else "\n") + subject
 
 
 def strength(fit: MAP) -> str:

@@ -76,6 +76,8 @@ class _NewCoefficient(NamedTuple):
     siblings: list[int]
     #: Its column of X, which is 0 in the rows of known levels.
     values: Array
+    #: Whether one indicator stands for two known levels.
+    is_third: bool
 
     def typical(self, setting: float | Array) -> float:
         """What most of the known levels have, in whichever order they come."""
@@ -91,9 +93,13 @@ def _new_coefficients(features: Features) -> Iterator[_NewCoefficient]:
         if features.columns.formula is None:
             own = next(term for term in features.columns.terms if term.name == name)
             columns = (NewColumn(tuple(own.columns), np.ones(len(is_new))),)
+        has_one_level = any(
+            each.name == name and len(each.levels or ()) == 1 for each in features.columns.variables
+        )
         for column in columns:
             key = column.siblings[0], column.siblings[-1]
-            yield _NewCoefficient(name, unseen, key, list(column.siblings), column.values * is_new)
+            is_third = len(column.siblings) == 1 and not has_one_level
+            yield _NewCoefficient(name, unseen, key, list(column.siblings), column.values * is_new, is_third)
 
 
 def _described(found: dict[str, Unseen]) -> str:
@@ -127,7 +133,7 @@ def unseen_effects(features: Features, prior: Prior, scales: float | Array) -> U
     levels = np.empty((rows, len(found)), int)
     for k, new in enumerate(found):
         width = new.typical(prior.placement.widths / scales)
-        if len(new.siblings) == 1:
+        if new.is_third:
             width *= _THIRD_LEVEL_WIDTH
         else:
             mean += new.typical(prior.placement.mean) * new.values
