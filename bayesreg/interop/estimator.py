@@ -39,7 +39,7 @@ def _all_whole(sample_weight: Any) -> bool:
 
 
 def _with_lone_levels_declared(X: Any) -> Any:
-    """`Model` refuses text that never varies, unless its type is categorical. In a fold or batch it is chance."""
+    """`Model` refuses text that never varies, unless it is categorical. In a fold, that is only chance."""
     if not nw.dependencies.is_into_dataframe(X):
         return X
     frame = nw.from_native(X, eager_only=True)
