@@ -22,7 +22,7 @@ def sample(model, draws=5000):
 
 
 def by_hand(alpha, beta, mean, new):
-    """Each level has an effect of its own, the new ones too. Two that share an indicator have half its variance."""
+    """Each level has its own effect, new ones too. Two that share an indicator have half its variance."""
     table = pd.get_dummies(pd.concat([X, new]), dtype=float).assign(one=1.0)
     precision = np.array([{"one": 0, "gar": 2 * alpha}.get(name[:3], alpha) for name in table])
     centre = np.where(table.columns.str.startswith("region"), mean, 0)
