@@ -121,7 +121,7 @@ class Exact(Result):
         rank = self._mixture.spectrum.right.shape[1]
         parts = slices(len(self.mean), min(_BLOCK_NUMBERS // max(rank, 1), _MAX_BLOCK_COEFFICIENTS))
         blocks = parallel_map(lambda part: describe(self.mean[part], self._coefficient_loadings(part)), parts)
-        mean, sd, lower, upper = np.hstack(blocks)
+        mean, sd, lower, upper = np.hstack([np.empty((4, 0)), *blocks])
         return self._table(mean=mean, sd=sd, lower=lower, upper=upper)
 
     @serial_blas
@@ -144,7 +144,7 @@ class Exact(Result):
             loadings = self._loadings(rows, 1 / coordinates.n + (factors[part] if noise else 0.0))
             result[:, part] = describe(rows @ self.mean + coordinates.y_mean, loadings)
 
-        size = max(_BLOCK_NUMBERS // len(self.mean), 64)
+        size = max(_BLOCK_NUMBERS // max(len(self.mean), 1), 64)
         parallel_map(
             fill, slices(result.shape[1], size if self._mixture.is_normal else min(size, _MAX_BLOCK_ROWS))
         )

@@ -131,7 +131,7 @@ def run_sampler(
         length = int(np.clip(affordable, _FEWEST_DRAWS, length))
     latest = sampler.run(length, progress)
     run = _complete(latest, prior, coordinates, rng, None)
-    most = min(_MOST_DRAWS, max_numbers() / (chains * p), affordable)
+    most = min(_MOST_DRAWS, max_numbers() / (chains * max(p, 1)), affordable)
     while draws is None and 2 * length <= most:
         if settled(run.convergence).all():
             break
