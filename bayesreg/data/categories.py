@@ -96,13 +96,16 @@ def _is_number(text: str) -> bool:
 
 def fault_of(column: Coded) -> str | None:
     """Why this column, with only its used levels, is no category."""
-    counts, levels = column.counts(), column.levels
+    return fault_of_levels(column.levels, column.counts(), column.declared)
+
+
+def fault_of_levels(levels: Sequence[str], counts: Array, declared: bool) -> str | None:
     rows = int(counts.sum())
-    if len(levels) == 1 and not column.declared:
+    if len(levels) == 1 and not declared:
         return f"has the same text in every row, {levels[0]!r:.40}: drop it"
     if rows >= _MIN_ROWS_TO_JUDGE and np.count_nonzero(counts == 1) > 0.8 * rows:
         return f"is different in nearly every row ({len(levels):,} values in {rows:,}): drop it"
-    if not column.declared and len(levels) > _MIN_ROWS_TO_JUDGE:
+    if not declared and len(levels) > _MIN_ROWS_TO_JUDGE:
         numeric = np.array(list(map(_is_number, levels)))
         if 0.9 <= numeric.mean() < 1:
             return (

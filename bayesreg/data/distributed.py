@@ -1,36 +1,69 @@
 """The summary of a Dask array or frame, in one pass on the active scheduler."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 
+from bayesreg._util.arrays import Array
+from bayesreg._util.text import listing
 from bayesreg._util.threads import serial_blas, slices
-from bayesreg.data.columns import Columns, label_columns, positions_by_name, require_width
+from bayesreg.data.categories import fault_of_levels, level_name
+from bayesreg.data.columns import Columns, Variable, label_columns, positions_by_name, require_width
 from bayesreg.data.features import TableLike
 from bayesreg.data.inputs import is_dask
-from bayesreg.data.rows import Rows
+from bayesreg.data.recode import new_levels, recoded, united
+from bayesreg.data.rows import Reading, Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge, require_square_fits
 
 _FAN_IN = 8
+_CATEGORIZE = "Dask must know the levels of a category beforehand, so call .categorize() on the frame"
+
+
+class Reduced(NamedTuple):
+    """The summary of some rows, if any counts, and how many were left out for their gaps."""
+
+    summary: Summary | None
+    columns: Columns
+    dropped: int
+
+
+class _Part(NamedTuple):
+    """Some blocks. `totals` is the sum of each column of X, which for an indicator counts its rows."""
+
+    summary: Summary | None
+    totals: Array
+    dropped: int
 
 
 def _summarise_block(
-    number: int, X: TableLike, y: TableLike = None, **weighting: TableLike
-) -> Summary | None:
+    read: Callable[..., Rows], number: int, X: TableLike, y: TableLike = None, **weighting: TableLike
+) -> _Part:
     try:
-        return summarise(Rows.read(X, y, **weighting))
+        rows = read(X, y, **weighting)
+        for name, levels in new_levels(rows.features).items():
+            raise ValueError(f"column {name!r} of X has the new level {listing(levels)}: {_CATEGORIZE}")
+        summary = summarise(rows)
     except (TypeError, ValueError) as error:
         raise type(error)(
             f"in block {number} of the Dask data (rows count from its start), {error}"
         ) from None
+    totals = rows.X.sum(axis=0) if rows.features.columns.variables else np.zeros(0)
+    return _Part(summary, totals, rows.dropped)
 
 
-def _merge_blocks(*parts: Summary | None) -> Summary | None:
+def _merge_blocks(*parts: _Part) -> _Part:
     with serial_blas:
-        return merge(*parts)
+        summary = merge(*(part.summary for part in parts))
+    return _Part(
+        summary, np.sum([part.totals for part in parts], axis=0), sum(part.dropped for part in parts)
+    )
 
 
 def _blocks(collection: TableLike) -> list[TableLike]:
@@ -115,25 +148,86 @@ def _paired_blocks(inputs: dict[str, TableLike]) -> list[dict[str, TableLike]]:
     return [{name: parts[number] for name, parts in blocks.items()} for number in range(count)]
 
 
+def _declared_levels(X: TableLike) -> dict[str, tuple[str, ...]]:
+    """Of each column whose categories Dask knows."""
+    return {
+        str(name): tuple(dict.fromkeys(map(level_name, dtype.categories)))
+        for name, dtype in X.dtypes.items()
+        if isinstance(dtype, pd.CategoricalDtype) and X[name].cat.known
+    }
+
+
+def _possible_columns(X: TableLike, expected: Columns | None) -> Columns | None:
+    """An indicator for every level that a row of the frame may have, or None if it has no categories."""
+    declared = _declared_levels(X)
+    if expected is None:
+        unknown = [
+            str(name)
+            for name, dtype in X.dtypes.items()
+            if str(name) not in declared and isinstance(dtype, pd.CategoricalDtype | pd.StringDtype)
+        ]
+        if unknown:
+            raise ValueError(f"X has text or unknown categories in {listing(unknown)}: {_CATEGORIZE}")
+        variables = [Variable(name, declared.get(name) or None) for name in map(str, X.columns)]
+    else:
+        variables = [
+            Variable(name, known and united(known, declared.get(name, ()), declared.get(name, ())))
+            for name, known in expected.variables
+        ]
+    return Columns.of(variables, intercept=False) if any(levels for _, levels in variables) else None
+
+
+def _used_columns(possible: Columns, totals: Array, expected: Columns | None, intercept: bool) -> Columns:
+    """Without the levels that no row has had."""
+    known = dict(expected.variables) if expected is not None else {}
+    variables = []
+    for (name, levels), term in zip(possible.variables, possible.terms, strict=True):
+        if levels is not None:
+            counts = totals[term.columns]
+            used = [level for level, count in zip(levels, counts, strict=True) if count]
+            if expected is None and (fault := fault_of_levels(used, counts, declared=True)):
+                raise ValueError(f"column {name!r} of X {fault}")
+            before = known.get(name) or ()
+            levels = before if set(used) <= set(before) else united(before, used, levels)
+        variables.append(Variable(name, levels))
+    return Columns.of(variables, intercept)
+
+
 def summarise_dask(
-    X: TableLike, y: TableLike, weights: TableLike, expected: Columns | None, counts: TableLike = None
-) -> tuple[Summary | None, Columns]:
+    X: TableLike,
+    y: TableLike,
+    weights: TableLike,
+    expected: Columns | None,
+    counts: TableLike,
+    reading: Reading,
+) -> Reduced:
+    possible = None
     if isinstance(X, da.Array):
         if X.ndim not in (1, 2):
             raise ValueError(f"X must have 1 or 2 dimensions (rows, features), not shape {X.shape}")
         columns = Columns(1 if X.ndim == 1 else X.shape[1])
         if X.shape[0] > columns.count:
             require_square_fits(columns.count)
+    elif expected is not None and expected.formula is not None:
+        columns = possible = expected
     else:
         X = X.to_frame() if X.ndim == 1 else X
         columns = label_columns(X.columns)
         if expected is not None and expected.labels:
             X = X[list(X.columns[positions_by_name(columns, expected)])]
             columns = expected
+        possible = _possible_columns(X, expected)
     require_width(columns, expected)
     inputs = {"X": X, "y": y, "weights": weights, "counts": counts}
     blocks = _paired_blocks({name: data for name, data in inputs.items() if data is not None})
-    parts = [dask.delayed(_summarise_block)(number, **block) for number, block in enumerate(blocks)]
+    of_block = partial(
+        _summarise_block, partial(Rows.read, expected=possible or Columns(columns.count), reading=reading)
+    )
+    parts = [dask.delayed(of_block)(number, **block) for number, block in enumerate(blocks)]
     while len(parts) > 1:
         parts = [dask.delayed(_merge_blocks)(*parts[group]) for group in slices(len(parts), _FAN_IN)]
-    return parts[0].compute(), columns
+    summary, totals, dropped = parts[0].compute()
+    if summary is not None and possible is not None and possible.formula is None:
+        columns = _used_columns(possible, totals, expected, reading.intercept)
+        summary = recoded(summary, possible, columns)
+    return Reduced(summary, columns, dropped)

@@ -3,9 +3,11 @@
 from enum import Enum
 from typing import NamedTuple
 
+from bayesreg.data.categories import coded
 from bayesreg.data.columns import Columns
 from bayesreg.data.features import TableLike
-from bayesreg.data.inputs import is_dask
+from bayesreg.data.inputs import is_dask, unwrap_arrow
+from bayesreg.data.recode import new_levels, recoded, united, with_levels
 from bayesreg.data.rows import Reading, Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge
@@ -60,10 +62,27 @@ def _summarised(
     if is_dask(X):
         from bayesreg.data.distributed import summarise_dask
 
-        summary, columns = summarise_dask(X, y, weights, expected, counts)
-        return _Batch(summary, columns, Absence.DASK, 0)
+        summary, columns, dropped = summarise_dask(X, y, weights, expected, counts, reading)
+        return _Batch(summary, columns, Absence.DASK, dropped)
     rows = Rows.read(X, y, weights, expected, counts, reading)
+    if expected is not None and (new := new_levels(rows.features)):
+        rows = Rows.read(X, y, weights, _grown(expected, new, X), counts, reading)
     return _Batch(summarise(rows), rows.features.columns, rows, rows.dropped)
+
+
+def _grown(columns: Columns, new: dict[str, tuple[str, ...]], X: TableLike) -> Columns:
+    """`columns` with the `new` levels of the table X, ordered as one reading of all rows would."""
+    import narwhals as nw
+
+    table = nw.from_native(unwrap_arrow(X), allow_series=True)
+    frame = table.to_frame() if isinstance(table, nw.Series) else table
+    series = {str(own.name): own for own in frame.iter_columns()}
+    known = dict(columns.variables)
+    levels = {}
+    for name, added in new.items():
+        column = coded(table if isinstance(table, nw.Series) else series[name])
+        levels[name] = united(known[name] or (), added, column.levels if column.declared else ())
+    return with_levels(columns, levels)
 
 
 def read(X: TableLike, y: TableLike, weights: TableLike, counts: TableLike, reading: Reading) -> Source:
@@ -77,11 +96,12 @@ def read(X: TableLike, y: TableLike, weights: TableLike, counts: TableLike, read
 
 
 def extended(source: Source, X: TableLike, y: TableLike, weights: TableLike, counts: TableLike) -> Source:
-    """The summary of the rows so far and these, which may be none."""
+    """The summary of the rows so far and these, which may be none, and may bring new levels."""
     batch = _summarised(X, y, weights, counts, source.columns, source.reading)
-    summary = merge(source.summary, batch.summary)
+    columns = batch.columns if batch.columns.variables and source.columns.variables else source.columns
+    summary = merge(recoded(source.summary, source.columns, columns), batch.summary)
     assert summary is not None
-    return Source(summary, source.columns, Absence.UPDATED, source.reading, source.dropped + batch.dropped)
+    return Source(summary, columns, Absence.UPDATED, source.reading, source.dropped + batch.dropped)
 
 
 def rows_of(source: Source, purpose: str, verify: bool = True) -> Rows:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import block_diag, lapack, solve_triangular
+from scipy.linalg import block_diag
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.limits import require_fits
-from bayesreg.linalg.factors import MIN_EIGENVALUE, least_eigenvalue, qr_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,33 +84,3 @@ def shift_full_columns(X: sparse.sparray) -> tuple[sparse.sparray, Array]:
     shift[full] = np.median(shifted.data[np.repeat(full, counts)].reshape(-1, X.shape[0]), axis=1)
     shifted.data -= np.repeat(shift, counts)
     return shifted, shift
-
-
-def weighted_table(X: sparse.sparray, y: Array, weights: Array) -> tuple[sparse.sparray, Array]:
-    """√weights · [1, X − shift, y − shift] as a sparse matrix, and the shift."""
-    shifted, shift = shift_full_columns(X)
-    shift = np.append(shift, np.median(y))
-    table = sparse.hstack([np.ones((len(y), 1)), shifted, (y - shift[-1])[:, None]], format="csc")
-    return sparse.diags_array(np.sqrt(weights)) @ table, shift
-
-
-def dependent_factor(table: sparse.sparray, gram: Array) -> Array | None:
-    """R from the Gram matrix, if exact dependences such as one-hot coding are all that is wrong with it.
-
-    This saves a QR of dense blocks, whose cost ignores the sparsity.
-    """
-    norms = np.sqrt(gram.diagonal())
-    norms[norms == 0] = 1
-    upper, order, rank, _ = lapack.dpstrf(gram / norms / norms[:, None], tol=MIN_EIGENVALUE)
-    upper = np.ascontiguousarray(np.triu(upper[:rank]))
-    order = order - 1
-    if not least_eigenvalue(upper, np.ones(rank)) > MIN_EIGENVALUE:
-        return None
-    null = np.empty(len(gram))
-    mixture = np.random.default_rng(0).normal(size=len(gram) - rank)
-    null[order] = np.append(-solve_triangular(upper[:, :rank], upper[:, rank:] @ mixture), mixture)
-    if not np.linalg.norm(table @ (null / norms)) <= 1e-11 * np.linalg.norm(null):
-        return None
-    factor = np.zeros_like(gram)
-    factor[:rank, order] = upper
-    return qr_factor(factor * norms)

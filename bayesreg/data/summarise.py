@@ -15,12 +15,15 @@ from bayesreg.data.features import Matrix, dense_rows, is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Factor, Summary, Tally, contrast_origin, contrasts, require_square_fits
 from bayesreg.linalg.blas import mirror, products
+from bayesreg.linalg.dependent import Image, dependent_factor
 from bayesreg.linalg.factors import graded_cholesky, qr_factor
 
 _BLOCK_NUMBERS = 2**16
 _SLAB_PRODUCTS = 10**8
 _MAX_SLABS = 16
 _REFINE_BELOW = 1e-4
+# The alternative for sparse data is a QR of dense blocks, which is worth a little more leeway to avoid.
+_SPARSE_TOLERANCE = 1e-11
 
 # Squares, and products of squares with the prior, must stay inside float64.
 _LARGEST = 1e100
@@ -48,7 +51,7 @@ def summarise(rows: Rows) -> Summary | None:
 def _tally(rows: Rows) -> Tally:
     if not rows.weighted:
         n = float(len(rows))
-        return Tally(n, n, n, 0.0, distinct_rows(rows.X, rows.y, None))
+        return Tally(n, n, n, 0.0, distinct_rows(rows.X, rows.y, None, rows.features.columns))
     observations = rows.observations
     precisions = np.where(observations > 0, rows.precisions, 1.0)
     return Tally(
@@ -56,7 +59,7 @@ def _tally(rows: Rows) -> Tally:
         weight=float(rows.total_weights.sum()),
         inverse_weights=float(observations @ (1 / precisions)),
         log_weights=float(observations @ np.log(precisions)),
-        distinct=distinct_rows(rows.X, rows.y, observations),
+        distinct=distinct_rows(rows.X, rows.y, observations, rows.features.columns),
     )
 
 
@@ -120,55 +123,54 @@ def _tall(rows: Rows) -> tuple[Array, Factor]:
     require_square_fits(p)
     count = min(_MAX_SLABS, n * p * p // _SLAB_PRODUCTS, n // (2 * p + 1))
     slabs = slices(n, -(-n // max(count - count % 2, 1)))
-    table = None
+    shift = _typical_row(rows)
+    image: Callable[[Array], Image]
     if is_sparse(rows.X):
-        from bayesreg.data.sparse import dependent_factor, weighted_table
+        from bayesreg.data.split_table import SplitTable
 
-        table, shift = weighted_table(rows.X, rows.y, rows.total_weights)
-        gram = (table.T @ table).toarray()
+        table = SplitTable.of(rows.X, rows.y, rows.total_weights, shift)
+        shift = table.shift
+        gram = table.gram()
+        image = table.image
     else:
-        shift = _typical_row(rows)
         gram = reduce(iadd, parallel_map(lambda slab: _gram(rows, slab, shift), slabs))
+        image = partial(_image, rows, slabs, shift)
     upper, least = graded_cholesky(gram)
     centred_gram = None
     if upper is not None:
         centred_gram = _centred(gram)
         if least < _REFINE_BELOW:
-            _refine(
-                upper,
-                partial(_times_gram, rows, slabs, shift) if table is None else lambda v: table @ v @ table,
-            )
+            _refine(upper, image)
     elif not np.isfinite(gram.trace()):
         return np.full(p + 1, np.nan), Factor(np.full((1, p), np.nan), np.full(1, np.nan))
     elif is_sparse(rows.X):
-        upper = dependent_factor(table, gram)
+        upper = dependent_factor(gram, image, _SPARSE_TOLERANCE)
+    elif any(term.indicators for term in rows.features.columns.terms):
+        upper = dependent_factor(gram, image)
     if upper is None:
         upper = reduce(_absorb, parallel_map(lambda slab: _triangle(rows, slab, shift), slabs))
     mean = shift + upper[0, 1:] / upper[0, 0]
     return mean, Factor.from_triangle(upper[1:, 1:], centred_gram)
 
 
-def _refine(upper: Array, times_gram: Callable[[Array], Array]) -> None:
-    """Correct the last column by the residuals of the rows, so that least squares is as accurate as by QR.
-
-    `times_gram(v)` is tableᵀ·(table·v).
-    """
+def _refine(upper: Array, image: Callable[[Array], Image]) -> None:
+    """Correct the last column by the residuals of the rows, so that least squares is as accurate as by QR."""
     target = upper[:-1, -1]
     lower = np.array(upper[:-1, :-1].T, order="F")
     # A constant column has a zero on the diagonal, and stays out of the fit.
     np.fill_diagonal(lower, np.where(lower.diagonal() == 0, 1.0, lower.diagonal()))
     coef = blas.dtrsv(lower, target, lower=1, trans=1)
-    step = blas.dtrsv(lower, times_gram(np.append(-coef, 1))[:-1], lower=1)[1:]
+    step = blas.dtrsv(lower, image(np.append(-coef, 1)).products[:-1], lower=1)[1:]
     # The residual makes up the difference, so that y keeps its sum of squares.
     upper[-1, -1] = abs(upper[-1, -1] ** 2 - step @ (2 * target[1:] + step)) ** 0.5
     target[1:] += step
 
 
-def _times_gram(rows: Rows, slabs: list[slice], shift: Array, vector: Array) -> Array:
-    def of_slab(slab: slice) -> Array:
-        return reduce(iadd, (block @ vector @ block for block in _blocks(rows, slab, shift, 256)))
+def _image(rows: Rows, slabs: list[slice], shift: Array, vector: Array) -> Image:
+    def of_slab(slab: slice) -> Image:
+        return reduce(Image.plus, (Image.of(block, vector) for block in _blocks(rows, slab, shift, 256)))
 
-    return reduce(iadd, parallel_map(of_slab, slabs))
+    return reduce(Image.plus, parallel_map(of_slab, slabs))
 
 
 @jit
@@ -192,7 +194,13 @@ def _typical_row(rows: Rows) -> Array:
     else:
         cumulative = np.cumsum(rows.total_weights)
         chosen = np.searchsorted(cumulative, np.linspace(0.03, 0.97, 16) * cumulative[-1])
-    sample = np.concatenate([rows.X[chosen], rows.y[chosen, None]], axis=1, dtype=float, casting="unsafe")
+    values = rows.X[chosen]
+    sample = np.concatenate(
+        [values.toarray() if is_sparse(values) else values, rows.y[chosen, None]],
+        axis=1,
+        dtype=float,
+        casting="unsafe",
+    )
     sample.sort(axis=0)
     return sample[len(sample) // 2]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -13,12 +13,16 @@ import numpy as np
 from bayesreg._util.arrays import Array, column_squares
 from bayesreg._util.limits import require_fits
 from bayesreg.data.copies import most_tracked
+from bayesreg.linalg.dependent import Image, dependent_factor
 from bayesreg.linalg.factors import qr_factor, stable_cholesky
 
 if TYPE_CHECKING:
     from bayesreg.data.sparse import SparseFactor
 
 Design: TypeAlias = "Array | SparseFactor"
+
+# With fewer, a QR of the stacked factors takes no time worth saving.
+_MANY_COLUMNS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +147,13 @@ def stack(parts: Sequence[Factor]) -> Factor:
         gram += part.table_gram
     if (upper := stable_cholesky(gram)) is not None:
         return Factor.from_triangle(upper, gram[:p, :p].copy())
+    if p >= _MANY_COLUMNS and (upper := dependent_factor(gram, partial(_image, parts))) is not None:
+        return Factor.from_triangle(upper)
     return Factor.from_triangle(qr_factor(np.vstack([part.table() for part in parts])))
+
+
+def _image(parts: Sequence[Factor], vector: Array) -> Image:
+    return reduce(Image.plus, (Image.of(part.table(), vector) for part in parts))
 
 
 def contrast_origin(first: float | Array, mean: Array, weights: Array) -> Array:

@@ -34,12 +34,19 @@ class Basis:
         # LAPACK reflects in blocks only if given room, and for one column that does not pay.
         room = 1 if columns.shape[1] == 1 else _BLOCK * columns.shape[1] + 65 * 64
         packed, scales = self.reflectors
-        reflected = lapack.dormqr("L", transpose, packed[1:, :-1], scales, columns[1:], room)[0]
+        reflected = lapack.dormqr("L", transpose, packed, scales, columns[1:], room)[0]
         return np.vstack([columns[:1], reflected])
 
     def project(self, vector: Array) -> Array:
         """vector @ matrix"""
         return self._reflect(vector[:, None], "T")[:, 0] @ self.rotation
+
+    def combine(self, weights: Array) -> Array:
+        """matrix @ weights"""
+        return self._reflect((self.rotation @ weights)[:, None], "N")[:, 0]
+
+    def __getitem__(self, columns: slice) -> Basis:
+        return Basis(self.rotation[:, columns], self.reflectors)
 
     @cached_property
     @serial_blas
@@ -55,7 +62,7 @@ def eigen(symmetric: Array) -> tuple[Array, Basis]:
     else:
         packed, main, side, scales, _ = lapack.dsytrd(symmetric.T, lower=1, lwork=_BLOCK * len(symmetric))
         values, vectors, failed = lapack.dstevd(main, side)
-        basis = Basis(vectors, (packed, scales))
+        basis = Basis(vectors, (np.asfortranarray(packed[1:, :-1]), scales))
     if failed:
         raise np.linalg.LinAlgError("the eigenvalues did not converge")
     return values, basis

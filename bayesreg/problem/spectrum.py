@@ -15,6 +15,9 @@ from bayesreg.data.summary import Design, Factor
 from bayesreg.linalg.eigen import Basis, eigen
 from bayesreg.linalg.factors import MIN_EIGENVALUE
 
+# With fewer, the SVD takes no time worth saving.
+_MANY_COLUMNS = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
@@ -88,8 +91,40 @@ def decompose(factor: Factor) -> Spectrum:
             return _from_left(factor, np.sqrt(squares), basis, None)
         if _annihilates(basis.matrix[:, ~kept], factor):
             return _from_left(factor, np.sqrt(squares[kept]), Basis(basis.matrix[:, kept]), None)
+    elif len(used) >= _MANY_COLUMNS and (spectrum := _without_null_space(factor, used)) is not None:
+        return spectrum
     left, values, right = _svd(np.asarray(design[:, used]), np.sqrt(factor.squares[used]))
     return _from_left(factor, values, left, _with_zero_rows(right, used, p))
+
+
+def _without_null_space(factor: Factor, used: Array) -> Spectrum | None:
+    """From designᵀ·design, if its only small eigenvalues are of exact dependences, as among indicators."""
+    largest = factor.squares.max()
+    if factor.squares[used].min() <= MIN_EIGENVALUE * largest:
+        return None
+    p = len(factor.squares)
+    design = factor.matrix if len(used) == p else factor.matrix[:, used]
+    squares, basis = eigen(factor.normal_matrix if len(used) == p else design.T @ design)
+    nullity = np.count_nonzero(squares <= MIN_EIGENVALUE * largest)
+    values = np.sqrt(squares[nullity:])
+    right = basis[nullity:]
+
+    def split(vector: Array) -> tuple[Array, float]:
+        """leftᵀ·vector, and the length of the rest. The second round restores what squaring lost."""
+        projections = np.zeros(len(values))
+        for _ in range(2):
+            step = right.project(vector @ design) / values
+            projections += step
+            vector = vector - design @ right.combine(step / values)
+        return projections, float(np.linalg.norm(vector))
+
+    mixture = np.random.default_rng(0).normal(size=nullity)
+    _, stray = split(design @ basis[:nullity].combine(mixture))
+    if stray > 32 * EPS * values[-1] * np.linalg.norm(mixture):
+        return None
+    projections, missed = split(factor.target)
+    residual = factor.residual + missed**2
+    return Spectrum(factor.design, values, projections, residual, None, _with_zero_rows(right, used, p))
 
 
 def _annihilates(vectors: Array, factor: Factor) -> bool:

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info
 from timing import header, row, times
 from workloads import MAIN, WORKLOADS
 
-PARTS = ("defaults", "solvers", "samplers", "sparse", "accuracy", "waiting", "scale", "figures")
+PARTS = ("defaults", "solvers", "samplers", "sparse", "accuracy", "waiting", "scale", "tables", "figures")
 PACKAGES = ("numpy", "scipy", "numba", "pymc", "nutpie", "scikit-learn", "celer", "skglm", "fastridge")
 
 
@@ -72,7 +72,7 @@ def main():
 
         for title in filter(wanted, sparse_priors.JOBS):
             ratios |= sparse_priors.JOBS[title](workloads, options.cap)
-    for part in ("accuracy", "waiting", "scale", "figures"):
+    for part in ("accuracy", "waiting", "scale", "tables", "figures"):
         if part in parts:
             __import__(part).main()
     if ratios:
