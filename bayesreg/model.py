@@ -329,6 +329,7 @@ class Model(Reportable):
             beta=self.beta,
             notes=(*self.notes, *perfect_fit_notes(problem, self.beta)),
             unit_variance=self._unit_variance,
+            scales=self.scales,
         )
 
     def sample(

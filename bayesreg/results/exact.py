@@ -50,6 +50,7 @@ class Exact(Result):
     beta: float
     notes: tuple[str, ...]
     unit_variance: float
+    _scales: Array
     _mixture: Mixture
     _coordinates: Coordinates
 
@@ -136,13 +137,16 @@ class Exact(Result):
         coordinates = self._coordinates
         describe = self._mixture.describer(tail_mass(level))
         factors = noise_factors(weights, features, self.unit_variance)
+        new = self.unseen_effects(features, self._scales)
+        new_variance = new.variance
         result = np.empty((4, features.values.shape[0]))
 
         def fill(part: slice) -> None:
             rows = dense_rows(features.values, part) - coordinates.x_mean
             # The fit at the mean row has variance σ²/n, and is independent of the coefficients.
             loadings = self._loadings(rows, 1 / coordinates.n + (factors[part] if noise else 0.0))
-            result[:, part] = describe(rows @ self.mean + coordinates.y_mean, loadings)
+            loadings = loadings._replace(unseen=loadings.unseen + new_variance[part])
+            result[:, part] = describe(rows @ self.mean + coordinates.y_mean + new.mean[part], loadings)
 
         size = max(_BLOCK_NUMBERS // max(len(self.mean), 1), 64)
         parallel_map(
@@ -175,10 +179,12 @@ def exact_posterior(
     beta: Precision,
     notes: tuple[str, ...],
     unit_variance: float,
+    scales: Array,
 ) -> Exact:
     """`prior` and `beta` are as the user gave them. `unit_variance` is the mean of 1/weight over the rows."""
     problem = problem.for_inference
-    mixture = Mixture(problem.spectrum, hyperposterior(problem, beliefs))
+    has_categories = any(variable.levels for variable in columns.variables)
+    mixture = Mixture(problem.spectrum, hyperposterior(problem, beliefs), has_categories)
     grid = mixture.grid
     spectrum = problem.spectrum
     # Least squares on the posterior's own fit returns its mean, and needs no basis of p rows on wide data.
@@ -205,6 +211,7 @@ def exact_posterior(
         beta=beta,
         notes=notes + sparsity_notes(problem, prior),
         unit_variance=unit_variance,
+        _scales=scales,
         _mixture=mixture,
         _coordinates=coordinates,
     )

@@ -59,7 +59,9 @@ class Mixture:
     components' covariances, and the covariance of their means.
     """
 
-    def __init__(self, spectrum: Spectrum, hyperposterior: Hyperposterior) -> None:
+    def __init__(self, spectrum: Spectrum, hyperposterior: Hyperposterior, has_categories: bool) -> None:
+        # The prior alone speaks for directions that the data lack, and for a new level of a category.
+        self._has_unseen = has_categories or len(spectrum.values) < spectrum.design.shape[1]
         self.spectrum = spectrum
         self.grid = grid = hyperposterior.grid
         self._hyperposterior = hyperposterior
@@ -125,7 +127,7 @@ class Mixture:
         seen = np.vstack([singular, self.between[:2] / self.within, np.zeros((2, rank))])
         unseen, noise = np.zeros((2, len(seen)))
         noise[-1] = 1
-        if rank < self.spectrum.design.shape[1]:
+        if self._has_unseen:
             unseen[-2] = 1
         return Loadings(seen, unseen, noise)
 
