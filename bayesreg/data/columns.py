@@ -12,6 +12,7 @@ from bayesreg._util.text import listing
 
 if TYPE_CHECKING:
     from bayesreg.data.features import Features, TableLike
+    from bayesreg.data.formula import Batch
 
 
 class Variable(NamedTuple):
@@ -37,8 +38,22 @@ class Term(NamedTuple):
 class Recipe(Protocol):
     """A formula, with the state of its transforms."""
 
+    @property
+    def text(self) -> str:
+        """As the user wrote it."""
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that the right side uses."""
+
     def encode(self, table: TableLike, columns: Columns) -> Features:
         """X for the raw rows of `table`."""
+
+    def batch(self, table: TableLike, y: TableLike, weights: TableLike, counts: TableLike) -> Batch:
+        """Whichever of these is None is found in `table` as it was in fitting."""
+
+    def to_json(self) -> str:
+        """The formula and its state as plain data."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +97,8 @@ class Columns:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that a raw table must have."""
+        if self.formula is not None:
+            return self.formula.inputs
         return tuple(variable.name for variable in self.variables) if self.variables else self.names
 
 

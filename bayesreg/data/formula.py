@@ -27,7 +27,7 @@ _ROWS_TO_PROBE = 50
 
 
 class Factor(NamedTuple):
-    """A category has None for its `fields`. One that is not `by_row` looks at other rows, as x - x.mean() does."""
+    """A category has None for its `fields`. x - x.mean() is not `by_row`: it looks at other rows."""
 
     expression: Expression
     fields: tuple[str, ...] | None
@@ -87,7 +87,11 @@ class Formula:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that the right side uses."""
-        return tuple(dict.fromkeys(name for factor in self.factors.values() for name in factor.expression.inputs.values()))
+        return tuple(
+            dict.fromkeys(
+                name for factor in self.factors.values() for name in factor.expression.inputs.values()
+            )
+        )
 
     def encode(self, table: TableLike, columns: Columns) -> Features:
         """X for the raw rows of `table`."""
@@ -97,20 +101,31 @@ class Formula:
 
     def features(self, values: Mapping[str, Numbers | Coded], table: Table, columns: Columns) -> Features:
         """X from the value of each factor."""
-        blocks, rounding = [], []
+        blocks = []
+        rounding: list[float] = []
         for product in self.products:
             numbers, categories = _by_kind([values[name] for name in product.factors])
-            blocks.append(term_block(numbers, categories, product.cells, product.is_switch))
-            inputs = [name for factor in product.factors for name in self.factors[factor].expression.inputs.values()]
+            blocks.append(
+                term_block(numbers, categories, product.cells, product.is_switch, start=len(rounding))
+            )
+            inputs = [
+                name for factor in product.factors for name in self.factors[factor].expression.inputs.values()
+            ]
             rounding += [max(table.rounding[name] for name in inputs)] * blocks[-1].width
         if len(rounding) != columns.count:
-            raise ValueError(f"the formula gives {len(rounding)} columns, but the model has {columns.count} features")
+            raise ValueError(
+                f"the formula gives {len(rounding)} columns, but the model has {columns.count} features"
+            )
         return Features(
             values=matrix_of(blocks, len(table.rows)),
             columns=columns,
             index=None if table.index is None else table.index[table.rows],
             rounding=np.array(rounding),
-            unseen={":".join(product.factors): block.unseen for product, block in zip(self.products, blocks, strict=True) if block.unseen},
+            unseen={
+                ":".join(product.factors): block.unseen
+                for product, block in zip(self.products, blocks, strict=True)
+                if block.unseen
+            },
         )
 
     def batch(self, table: TableLike, y: TableLike, weights: TableLike, counts: TableLike) -> Batch:
@@ -118,7 +133,9 @@ class Formula:
         weights = self.weights if weights is None else weights
         counts = self.counts if counts is None else counts
         if y is None:
-            value = self.response.on_new_rows(Table.read(frame_of(table), self.response.expression.inputs.values()))
+            value = self.response.on_new_rows(
+                Table.read(frame_of(table), self.response.expression.inputs.values())
+            )
             y = _response(value, self.response.expression.name)
         return Batch(y, _named(weights, "weights", table), _named(counts, "counts", table))
 
@@ -129,12 +146,14 @@ class Formula:
             if parts := factor.expression.forbidden():
                 raise ValueError(
                     f"cannot save {factor.expression.name} in the formula, because of {listing(parts)}. Loading "
-                    "a file runs no code from it, so make this a column of the data, or use only columns, "
+                    "a file runs no code from it, so make this a column, or use only columns, "
                     f"literals, arithmetic and {', '.join(SAVED_TRANSFORMS)}."
                 )
         saved = [factor._replace(expression=factor.expression.saved())._asdict() for factor in factors]  # type: ignore[arg-type]
         products = [product._asdict() for product in self.products]
-        return json.dumps({"text": self.text, "response": saved[0], "factors": saved[1:], "products": products})
+        return json.dumps(
+            {"text": self.text, "response": saved[0], "factors": saved[1:], "products": products}
+        )
 
     @classmethod
     def from_json(cls, text: str) -> Formula:
@@ -194,8 +213,14 @@ def _is_by_row(expression: Expression, value: Numbers | Coded, table: Table) -> 
     except ValueError:
         return False
     if isinstance(alone, Coded):
-        return isinstance(value, Coded) and np.array_equal(alone.recoded(value.levels).codes, value.codes[few])
-    return isinstance(value, Numbers) and alone.fields == value.fields and np.allclose(alone.values, value.values[few], rtol=1e-9, atol=0)
+        return isinstance(value, Coded) and np.array_equal(
+            alone.recoded(value.levels).codes, value.codes[few]
+        )
+    return (
+        isinstance(value, Numbers)
+        and alone.fields == value.fields
+        and np.allclose(alone.values, value.values[few], rtol=1e-9, atol=0)
+    )
 
 
 def _first_values(factors: Mapping[str, Expression], table: Table) -> dict[str, Numbers | Coded]:
@@ -225,17 +250,26 @@ def _laid_out(parsed: Parsed, values: Mapping[str, Numbers | Coded]) -> tuple[tu
         numbers, categories = _by_kind([values[name] for name in names])
         grouping = [name for name in names if isinstance(values[name], Coded)]
         # Columns that sum to one, as those of cr() do, span the constant just as indicators would.
-        is_partition = len(names) == len(numbers) == 1 and len(numbers[0].fields) > 1 and np.allclose(numbers[0].values.sum(axis=1), 1)
+        is_partition = (
+            len(names) == len(numbers) == 1
+            and len(numbers[0].fields) > 1
+            and np.allclose(numbers[0].values.sum(axis=1), 1)
+        )
         earlier = spanned.setdefault(frozenset(() if is_partition else set(names) - set(grouping)), [])
         cells, held = (), [0] if is_partition and earlier else []
         if categories:
             codes, _ = distinct_cells(categories)
-            cells = tuple(tuple(category.levels[code] for category, code in zip(categories, cell, strict=True)) for cell in codes.tolist())
+            cells = tuple(
+                tuple(category.levels[code] for category, code in zip(categories, cell, strict=True))
+                for cell in codes.tolist()
+            )
             margins = [[place for place, name in enumerate(grouping) if name in other] for other in earlier]
             held = reference_cells(codes, margins).tolist()
         earlier.append(set(grouping))
         is_switch = parsed.intercept and len(names) == 1 and len(cells) == 2
-        own = term_labels(names, [_fields_of(values[name]) for name in names], cells[1:] if is_switch else cells)
+        own = term_labels(
+            names, [_fields_of(values[name]) for name in names], cells[1:] if is_switch else cells
+        )
         start = len(labels)
         each = len(own) // len(cells) if cells else 1
         reference = () if is_switch else tuple(start + cell * each + k for cell in held for k in range(each))
@@ -245,7 +279,9 @@ def _laid_out(parsed: Parsed, values: Mapping[str, Numbers | Coded]) -> tuple[tu
     return tuple(products), replace(label_columns(labels), terms=tuple(terms), intercept=parsed.intercept)
 
 
-def read_formula(text: str, data: TableLike, weights: TableLike, counts: TableLike, drop: bool, context: Mapping[str, Any]) -> Source:
+def read_formula(
+    text: str, data: TableLike, weights: TableLike, counts: TableLike, drop: bool, context: Mapping[str, Any]
+) -> Source:
     """The formula may use the variables and functions in `context`. Its intercept is in the `reading`."""
     if not isinstance(text, str):
         raise TypeError(f"formula must be text such as 'y ~ x', not {text!r:.40}")
@@ -257,7 +293,10 @@ def read_formula(text: str, data: TableLike, weights: TableLike, counts: TableLi
     parsed = parse(text, frame, context, reserved=[*by_name.values(), *variables])
     table = Table.read(frame, parsed.inputs)
     length = len(table.rows)
-    vectors = {role: read_column(_named(value, role, data), role, length, table.index, "data") for role, value in given.items()}
+    vectors = {
+        role: read_column(_named(value, role, data), role, length, table.index, "data")
+        for role, value in given.items()
+    }
 
     complete = np.ones(length, bool)
     if drop:
@@ -269,7 +308,11 @@ def read_formula(text: str, data: TableLike, weights: TableLike, counts: TableLi
     if faults:
         raise ValueError(fault_message(faults))
     if not complete.any():
-        raise ValueError("every row has a gap: drop the columns that are mostly empty" if length else "the data has no rows")
+        raise ValueError(
+            "every row has a gap: drop the columns that are mostly empty"
+            if length
+            else "the data has no rows"
+        )
 
     expressions = {parsed.response.name: parsed.response, **parsed.factors}
     values = _first_values(expressions, table)

@@ -1,4 +1,4 @@
-"""One factor of a formula, such as ``bs(area, df=5)``: how it is evaluated, and whether a file may hold it."""
+"""One factor of a formula, such as ``bs(x, df=5)``: how to evaluate it, and whether a file may hold it."""
 
 from __future__ import annotations
 
@@ -40,7 +40,13 @@ class Treatment(NamedTuple):
 
 
 @stateful_transform
-def _category(values: pd.Series, contrasts: object = None, *, levels: Sequence[object] | None = None, _state: dict[str, Any]) -> pd.Series:
+def _category(
+    values: pd.Series,
+    contrasts: object = None,
+    *,
+    levels: Sequence[object] | None = None,
+    _state: dict[str, Any],
+) -> pd.Series:
     """C(). Only the order of the levels is open to choice, since each has an indicator."""
     if contrasts is not None and not isinstance(contrasts, Treatment):
         raise ValueError("every level has an indicator, so the only contrast is Treatment(reference)")
@@ -63,7 +69,9 @@ _FUNCTIONS: dict[str, Any] = {
     **{name: value for name, value in TRANSFORMS.items() if name not in ("Q", "exp10", "hashed")},
     "C": _category,
     "Treatment": Treatment,
-    "contr": SimpleNamespace(treatment=lambda base=None: Treatment(base), sum=object, helmert=object, diff=object, poly=object),
+    "contr": SimpleNamespace(
+        treatment=lambda base=None: Treatment(base), sum=object, helmert=object, diff=object, poly=object
+    ),
     "abs": np.abs,
     "sqrt": np.sqrt,
 }
@@ -76,9 +84,11 @@ def _is_literal(value: object) -> bool:
 
 
 class _Names(ast.NodeTransformer):
-    """Sorts the names in some code into columns, constants that can be written in, and the caller's objects."""
+    """Sorts the names in some code into columns, constants to write in, and the caller's objects."""
 
-    def __init__(self, quoted: Mapping[str, str], columns: Container[str], context: Mapping[str, Any], own: set[str]) -> None:
+    def __init__(
+        self, quoted: Mapping[str, str], columns: Container[str], context: Mapping[str, Any], own: set[str]
+    ) -> None:
         self.quoted, self.columns, self.context, self.own = quoted, columns, context, own
         self.inputs: dict[str, str] = {}
         self.objects: dict[str, Any] = {}
@@ -93,7 +103,12 @@ class _Names(ast.NodeTransformer):
             return ast.Attribute(self._object(node.value), node.attr, node.ctx)
         return self.generic_visit(node)
 
-    def visit_Name(self, node: ast.Name) -> ast.AST:
+    def visit_keyword(self, node: ast.keyword) -> ast.AST:
+        if isinstance(node.value, ast.Name) and node.arg in ("knots", "levels"):
+            return ast.keyword(node.arg, self.visit_Name(node.value, takes_list=True))
+        return self.generic_visit(node)
+
+    def visit_Name(self, node: ast.Name, takes_list: bool = False) -> ast.expr:
         name = self.quoted.get(node.id, node.id)
         if node.id in self.own:
             return node
@@ -103,7 +118,11 @@ class _Names(ast.NodeTransformer):
             return ast.Name(alias, ast.Load())
         if name in self.context:
             value = self.context[name]
-            value = value.tolist() if isinstance(value, np.generic) else value
+            value = (
+                value.tolist()
+                if isinstance(value, np.generic) or (takes_list and isinstance(value, np.ndarray))
+                else value
+            )
             if _is_literal(value):
                 return ast.parse(repr(value), mode="eval").body
         return self._object(node)
@@ -113,7 +132,9 @@ class _Names(ast.NodeTransformer):
         if name in self.context:
             value = self.context[name]
             # A variable such as C = 1.0 does not hide a transform either.
-            if name not in _FUNCTIONS or (callable(value) and value is not _FUNCTIONS[name] and value is not TRANSFORMS.get(name)):
+            if name not in _FUNCTIONS or (
+                callable(value) and value is not _FUNCTIONS[name] and value is not TRANSFORMS.get(name)
+            ):
                 self.objects[name] = deepcopy(value) if isinstance(value, np.ndarray | list | dict) else value
         elif name not in _FUNCTIONS and name not in self.own and not hasattr(builtins, name):
             raise NameError(name=self.quoted.get(name, name))
@@ -149,10 +170,21 @@ class Expression:
         return cls(name, "column", {"column": name})
 
     @classmethod
-    def of_code(cls, name: str, code: str, quoted: Mapping[str, str], columns: Container[str], context: Mapping[str, Any]) -> Expression:
+    def of_code(
+        cls,
+        name: str,
+        code: str,
+        quoted: Mapping[str, str],
+        columns: Container[str],
+        context: Mapping[str, Any],
+    ) -> Expression:
         tree = ast.parse(code, mode="eval")
         own = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
-        own |= {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        own |= {
+            node.id
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
         names = _Names(quoted, columns, context, own)
         code = ast.unparse(names.visit(tree))
         return cls(name, code, names.inputs, objects=_Objects(names.objects) if names.objects else {})
@@ -162,9 +194,15 @@ class Expression:
         return self.code in self.inputs
 
     def evaluate(self, columns: Mapping[str, pd.Series]) -> object:
-        scope = {**_FUNCTIONS, **self.objects, **{alias: columns[name] for alias, name in self.inputs.items()}}
+        scope = {
+            **_FUNCTIONS,
+            **self.objects,
+            **{alias: columns[name] for alias, name in self.inputs.items()},
+        }
         tree = ast.parse(self.code, mode="eval")
-        calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and _is_stateful(node.func, scope)]
+        calls = [
+            node for node in ast.walk(tree) if isinstance(node, ast.Call) and _is_stateful(node.func, scope)
+        ]
         self.states = self.states or [{} for _ in calls]
         for place, (call, state) in enumerate(zip(calls, self.states, strict=True)):
             scope[f"_state_{place}"] = state

@@ -84,11 +84,15 @@ class _Parser:
         name = self.shown(factor.expr)
         expression = Expression.of_code(name, factor.expr, self.quoted, self.columns, self.context)
         if not expression.inputs:
-            raise ValueError(f"{name} in the formula uses no column of the data, which has {listing(list(self.columns))}")
+            raise ValueError(
+                f"{name} in the formula uses no column of the data, which has {listing(list(self.columns))}"
+            )
         return expression
 
 
-def parse(text: str, columns: Collection[str], context: Mapping[str, Any], reserved: Collection[str] = ()) -> Parsed:
+def parse(
+    text: str, columns: Collection[str], context: Mapping[str, Any], reserved: Collection[str] = ()
+) -> Parsed:
     """Nothing is evaluated. "." is every column that is neither `reserved` nor used on the left."""
     parser = _Parser(columns, context)
     left, tilde, right = _TOKEN.sub(parser.swap, text).partition("~")
@@ -97,7 +101,9 @@ def parse(text: str, columns: Collection[str], context: Mapping[str, Any], reser
     try:
         responses = [factor for term in parser.side(f"0 + {left}", ()) for factor in term]
         if len(responses) != 1:
-            raise ValueError(f"a formula has one response: for arithmetic, write I({parser.shown(left).strip()})")
+            raise ValueError(
+                f"a formula has one response: for arithmetic, write I({parser.shown(left).strip()})"
+            )
         response = parser.expression(responses[0])
         taken = {*reserved, *response.inputs.values()}
         terms = parser.side(right, [name for name in columns if name not in taken])
@@ -108,8 +114,12 @@ def parse(text: str, columns: Collection[str], context: Mapping[str, Any], reser
     except NameError as error:
         close = get_close_matches(str(error.name), list(columns), 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(list(columns))}."
-        raise ValueError(f"the formula has {error.name!r}, which is no column, variable or transform. {hint}") from None
+        raise ValueError(
+            f"the formula has {error.name!r}, which is no column, variable or transform. {hint}"
+        ) from None
     factors = {factor.name: factor for term in products for factor in term}
     if response.name in factors:
         raise ValueError(f"{response.name} is on both sides of the formula")
-    return Parsed(response, factors, [tuple(factor.name for factor in term) for term in products], ["1"] in terms)
+    return Parsed(
+        response, factors, [tuple(factor.name for factor in term) for term in products], ["1"] in terms
+    )

@@ -41,7 +41,9 @@ def frame_of(data: TableLike) -> dict[str, nw.Series]:
     return dict(zip(names, nw.from_native(data, eager_only=True).iter_columns(), strict=True))
 
 
-def row_variables(context: Mapping[str, Any], names: Iterable[str], frame: Mapping[str, nw.Series]) -> dict[str, nw.Series]:
+def row_variables(
+    context: Mapping[str, Any], names: Iterable[str], frame: Mapping[str, nw.Series]
+) -> dict[str, nw.Series]:
     """Those of the caller's variables that have a value for each row. They count as columns."""
     first = next(iter(frame.values()))
     found = {}
@@ -86,7 +88,10 @@ class Table:
             columns={name: _as_pandas(frame[name], name) for name in names},
             rows=np.arange(len(first)),
             index=nw.maybe_get_index(first),
-            rounding={name: rounding_of(np.dtype("f4")) if frame[name].dtype == nw.Float32 else EPS for name in names},
+            rounding={
+                name: rounding_of(np.dtype("f4")) if frame[name].dtype == nw.Float32 else EPS
+                for name in names
+            },
         )
 
     def take(self, chosen: Array, names: Iterable[str]) -> Table:
@@ -120,7 +125,9 @@ class Table:
             raise
         except Exception as error:  # The code is the user's, and can raise anything.
             raise ValueError(f"the formula cannot evaluate {expression.name}: {error}") from error
-        values = value.values if isinstance(value, Numbers) else np.where(value.codes == GAP, np.nan, 0)[:, None]
+        values = (
+            value.values if isinstance(value, Numbers) else np.where(value.codes == GAP, np.nan, 0)[:, None]
+        )
         if len(values) != len(self.rows):
             raise ValueError(f"{expression.name} gives {len(values):,} values for {len(self.rows):,} rows")
         if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):

@@ -19,7 +19,7 @@ from scipy.sparse import csr_array
 from bayesreg._util.arrays import Array
 from bayesreg._util.limits import require_fits
 from bayesreg.data.categories import GAP, UNSEEN, Coded
-from bayesreg.data.features import Matrix, Unseen
+from bayesreg.data.features import Matrix, NewColumn, Unseen
 from bayesreg.data.formula_table import Numbers
 
 # Up to this many numbers, a matrix with indicators is an array.
@@ -27,7 +27,7 @@ _MAX_DENSE = 2**21
 
 
 class Block(NamedTuple):
-    """One term's part of X: in each row, `values` start at column `first` of its `width`."""
+    """One term's part of X: in each row, `values` begin at column `first` of X."""
 
     values: Array
     first: Array
@@ -45,43 +45,59 @@ def distinct_cells(categories: Sequence[Coded]) -> tuple[Array, Array]:
     return cells, codes
 
 
-def term_block(numbers: Sequence[Numbers], categories: Sequence[Coded], cells: Sequence[tuple[str, ...]], is_switch: bool) -> Block:
-    """A term `is_switch` if one indicator stands for its two levels."""
+def term_block(
+    numbers: Sequence[Numbers],
+    categories: Sequence[Coded],
+    cells: Sequence[tuple[str, ...]],
+    is_switch: bool,
+    start: int,
+) -> Block:
+    """The term begins at column `start` of X. It `is_switch` if one indicator stands for its two levels."""
     rows = len(numbers[0].values if numbers else categories[0].codes)
     each = prod(len(factor.fields) for factor in numbers)
     require_fits("a term of the formula", (rows, each), "Use fewer columns in it")
     values = np.ones((rows, 1))
     for factor in numbers:
-        values = (values[:, :, None] * factor.values[:, None, :]).reshape(rows, values.shape[1] * len(factor.fields))
+        values = (values[:, :, None] * factor.values[:, None, :]).reshape(
+            rows, values.shape[1] * len(factor.fields)
+        )
     if not categories:
-        return Block(values, np.zeros(rows, np.int64), each)
+        return Block(values, np.full(rows, start), each)
 
     found, cell_of_row = distinct_cells(categories)
     named = [
-        None if GAP in cell else tuple(category.levels[code] for category, code in zip(categories, cell, strict=True))
+        None
+        if GAP in cell
+        else tuple(category.levels[code] for category, code in zip(categories, cell, strict=True))
         for cell in found.tolist()
     ]
     place = {cell: code for code, cell in enumerate(cells)}
     known = np.array([GAP if cell is None else place.get(cell, UNSEEN) for cell in named], np.int64)
     codes = known[cell_of_row]
+    width = 1 if is_switch else len(cells) * each
     unseen = None
     if len(new := np.flatnonzero(known == UNSEEN)):
         levels = tuple(":".join(named[cell] or ()) for cell in new)
         new_codes = np.where(codes == UNSEEN, np.searchsorted(new, cell_of_row), GAP)
-        unseen = Unseen(levels, new_codes, values if numbers else None)
+        columns = [NewColumn(tuple(range(start + k, start + width, each)), values[:, k]) for k in range(each)]
+        unseen = Unseen(levels, new_codes, tuple(columns))
     if is_switch:
-        return Block(np.array([0.0, 1.0, 0.5, np.nan])[codes, None], np.zeros(rows, np.int64), 1, unseen)
+        return Block(np.array([0.0, 1.0, 0.5, np.nan])[codes, None], np.full(rows, start), 1, unseen)
     indicator = np.append(np.ones(len(cells)), [0.0, np.nan])[codes, None]
-    return Block(values * indicator, np.maximum(codes, 0) * each, len(cells) * each, unseen)
+    return Block(values * indicator, start + np.maximum(codes, 0) * each, width, unseen)
 
 
-def term_labels(names: Sequence[str], fields: Sequence[tuple[str, ...] | None], cells: Sequence[tuple[str, ...]]) -> list[str]:
+def term_labels(
+    names: Sequence[str], fields: Sequence[tuple[str, ...] | None], cells: Sequence[tuple[str, ...]]
+) -> list[str]:
     """In the order of `term_block`. A category has None for its fields."""
     labels = []
     for cell in cells or [()]:
         levels = iter(cell)
         choices = [
-            [f"{name}[{next(levels)}]"] if own is None else [f"{name}[{field}]" if field else name for field in own]
+            [f"{name}[{next(levels)}]"]
+            if own is None
+            else [f"{name}[{field}]" if field else name for field in own]
             for name, own in zip(names, fields, strict=True)
         ]
         labels += map(":".join, product(*choices))
@@ -91,16 +107,24 @@ def term_labels(names: Sequence[str], fields: Sequence[tuple[str, ...] | None], 
 def reference_cells(cells: Array, margins: Sequence[Sequence[int]]) -> Array:
     """The cells to hold at zero, so that the others are independent of the terms before them.
 
-    Each margin lists those of this term's categories whose cells an earlier term spans. The intercept's is empty.
+    A margin lists those of this term's categories whose cells an earlier term spans: none, for the intercept.
     """
     if not margins:
         return np.empty(0, np.int64)
     widest = max(margins, key=len)
     if all(set(margin) <= set(widest) for margin in margins):
-        return np.unique(cells[:, list(widest)], axis=0, return_index=True)[1] if widest else np.zeros(1, np.int64)
+        return (
+            np.unique(cells[:, list(widest)], axis=0, return_index=True)[1]
+            if widest
+            else np.zeros(1, np.int64)
+        )
     # Treatment coding: hold the cells that have the first level of every category outside some margin.
     held = np.any([~np.delete(cells, list(margin), axis=1).any(axis=1) for margin in margins], axis=0)
-    groups = [np.unique(cells[:, list(margin)], axis=0, return_inverse=True)[1].ravel() for margin in margins if margin]
+    groups = [
+        np.unique(cells[:, list(margin)], axis=0, return_inverse=True)[1].ravel()
+        for margin in margins
+        if margin
+    ]
     is_complete = len(cells) == prod((cells.max(axis=0) + 1).tolist())
     if is_complete or len(cells) * sum(group.max() + 1 for group in groups) > _MAX_DENSE:
         return np.flatnonzero(held)
@@ -117,12 +141,8 @@ def matrix_of(blocks: Sequence[Block], rows: int) -> Matrix:
     if entries == width:
         return data
     index_type = np.int32 if data.size < 2**31 - 1 else np.int64
-    offsets = np.cumsum([0, *(block.width for block in blocks[:-1])])
     indices = np.hstack(
-        [
-            (offset + block.first[:, None] + np.arange(block.values.shape[1])).astype(index_type)
-            for offset, block in zip(offsets, blocks, strict=True)
-        ]
+        [(block.first[:, None] + np.arange(block.values.shape[1])).astype(index_type) for block in blocks]
     )
     starts = np.arange(0, data.size + 1, entries, dtype=index_type)
     matrix = csr_array((data.ravel(), indices.ravel(), starts), shape=(rows, width))
