@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from bayesreg._util.arrays import Array
 from bayesreg.model import Model
 from bayesreg.plots import style
+from bayesreg.plots.fonts import add_fallbacks
 from bayesreg.plots.quadrature import nodes_around
 from bayesreg.priors.base import Prior
 
@@ -39,13 +40,18 @@ class Plane:
                 f"this figure draws contours around a mode, and {model.prior} has no finite density at its "
                 "mean: draw plots.marginals(model.compare()) instead"
             )
+        if model.held.any():
+            raise ValueError(
+                f"this figure needs two free coefficients, but {model.names[model.held.argmax()]!r} is held "
+                "at its prior mean: draw plots.marginals(model.compare()) instead"
+            )
         self.model = model.fit_prior()
         self.fit = self.model.map()
         self.scales = model.scales
-        self.prior = self.model.prior
+        self.prior = self.model.positional_prior
         self.mode = self.fit.coef * self.scales
-        self.centre = model.prior.mean * self.scales
-        self.factors = np.broadcast_to(model.prior.factors, 2)
+        self.centre = np.asarray(self.prior.mean) * self.scales
+        self.factors = np.broadcast_to(np.asarray(self.prior.factors), 2)
 
         gram, moment = model.normal_equations()
         self.gram = gram / np.outer(self.scales, self.scales)
@@ -114,6 +120,7 @@ class Plane:
         ax.axhline(self.centre[1], color=style.FAINT, lw=0.8, zorder=0)
         xlabel, ylabel = self.labels()
         ax.set(xlim=limits[0], ylim=limits[1], xlabel=xlabel, ylabel=ylabel, box_aspect=1)
+        add_fallbacks([ax.xaxis.label, ax.yaxis.label])
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
         return ax
