@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import sys
+from collections.abc import Mapping
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +16,7 @@ from bayesreg._util.arrays import Array, Seed, frozen
 from bayesreg._util.errors import tail_mass
 from bayesreg._util.text import Report, Reportable, listing
 from bayesreg._util.threads import serial_blas
+from bayesreg.data.features import TableLike
 from bayesreg.data.rows import Reading
 from bayesreg.data.source import Absence, Source, extended, read, rows_of
 from bayesreg.data.summary import Factor, Summary, require_square_fits
@@ -79,9 +82,36 @@ class Model(Reportable):
         if not isinstance(intercept, bool | np.bool_):
             raise TypeError(f"intercept must be True or False, not {intercept!r:.40}")
         vars(self).update(intercept=bool(intercept), _standardize=_checked_standardize(standardize))
-        if missing not in ("raise", "drop"):
-            raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r:.40}")
-        self._set(prior, beta, read(X, y, weights, counts, Reading(self.intercept, missing == "drop")), None)
+        self._set(prior, beta, read(X, y, weights, counts, Reading(self.intercept, _drops(missing))), None)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: TableLike,
+        prior: Prior,
+        beta: Precision = None,
+        *,
+        standardize: bool | None = None,
+        weights: ArrayLike | str | None = None,
+        counts: ArrayLike | str | None = None,
+        missing: str = "raise",
+        context: Mapping[str, object] | None = None,
+    ) -> Model:
+        """The model that a formula such as ``"np.log(price) ~ bs(area, df=5) + region"`` makes of a frame.
+
+        ``weights`` and ``counts`` may name a column. The formula may use the caller's variables and
+        functions, or else those in ``context``. ``predict`` and ``update`` then take raw frames.
+        """
+        from bayesreg.data.formula import read_formula
+
+        if context is None:
+            caller = sys._getframe(1)
+            context = {**caller.f_globals, **caller.f_locals}
+        source = read_formula(formula, data, weights, counts, _drops(missing), context)
+        model = object.__new__(cls)
+        vars(model).update(intercept=source.reading.intercept, _standardize=_checked_standardize(standardize))
+        return model._set(prior, beta, source, None)
 
     def _set(self, prior: Prior, beta: Precision, source: Source, search: Search | None) -> Model:
         if not isinstance(prior, Prior):
@@ -224,9 +254,20 @@ class Model(Reportable):
         return model
 
     def update(
-        self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, counts: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        weights: ArrayLike | str | None = None,
+        counts: ArrayLike | str | None = None,
     ) -> Model:
-        """Exactly the model of the rows so far and these. It keeps their summary and none of the rows."""
+        """Exactly the model of the rows so far and these. It keeps their summary and none of the rows.
+
+        A model from a formula finds y in the frame X, and any weights or counts that it was given by name.
+        """
+        if (formula := self._source.columns.formula) is not None:
+            y, weights, counts = formula.batch(X, y, weights, counts)
+        elif y is None:
+            raise TypeError("update() needs y, unless the model came from a formula")
         with serial_blas:
             return self._with(self.prior, self.beta, extended(self._source, X, y, weights, counts))
 
@@ -439,6 +480,12 @@ class Model(Reportable):
             lines.append(f"lam = alpha/beta = {self.lam:.6g}")
         title = f"Model of {self.n:,.10g} rows and {len(self.names):,} features: {listing(self.names)}"
         return Report(title, [*lines, *self.notes])
+
+
+def _drops(missing: str) -> bool:
+    if missing not in ("raise", "drop"):
+        raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r:.40}")
+    return missing == "drop"
 
 
 def _checked_standardize(value: object) -> bool | None:
