@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesreg._util.arrays import Array
+from bayesreg._util.threads import slices
 from bayesreg.data.columns import Columns
 from bayesreg.data.features import Matrix, Unseen
 
@@ -18,6 +19,10 @@ GAP, UNSEEN = -1, -2
 # Up to this many numbers, X is an array. Beyond, it is sparse.
 _ALWAYS_DENSE = 2**21
 _MIN_ROWS_TO_JUDGE = 10
+_BLOCK_ROWS = 2048
+# An indicator's value by code. UNSEEN and GAP count from the end.
+_ONE_OF_TWO = np.array([0.0, 1.0, 0.5, np.nan])
+_OWN_INDICATOR = np.array([1.0, 0.0, np.nan])
 
 
 class Coded(NamedTuple):
@@ -115,25 +120,34 @@ def fault_of_levels(levels: Sequence[str], counts: Array, declared: bool) -> str
     return None
 
 
+def _entries(parts: Sequence[Array | Coded], columns: Columns, rows: int) -> tuple[Array, Array]:
+    """For each row and variable, the value of its one entry in X, and the column that it is in."""
+    data = np.empty((rows, len(parts)), order="F" if len(parts) == columns.count else "C")
+    indices = np.empty(data.shape, np.int32)
+    indices[:] = [term.columns.start for term in columns.terms]
+    # Writing a whole column at a time would pull every row through the cache once for each variable.
+    for block in slices(rows, _BLOCK_ROWS):
+        for place, (part, term) in enumerate(zip(parts, columns.terms, strict=True)):
+            if not isinstance(part, Coded):
+                data[block, place] = part[block]
+            elif len(part.levels) > len(term.columns):
+                data[block, place] = _ONE_OF_TWO[part.codes[block]]
+            else:
+                data[block, place] = _OWN_INDICATOR[np.minimum(part.codes[block], 0)]
+                indices[block, place] += np.maximum(part.codes[block], 0)
+    return data, indices
+
+
 def indicator_matrix(parts: Sequence[Array | Coded], columns: Columns, rows: int) -> Matrix:
     """Each part is one variable, and has one entry in each row."""
-    data, indices = np.empty((len(parts), rows)), np.empty((len(parts), rows), np.int32)
-    for place, (part, term) in enumerate(zip(parts, columns.terms, strict=True)):
-        indices[place] = term.columns.start
-        if not isinstance(part, Coded):
-            data[place] = part
-        elif len(part.levels) > len(term.columns):
-            data[place] = np.array([0.0, 1.0, 0.5, np.nan])[part.codes]
-        else:
-            data[place] = np.append(np.ones(len(part.levels)), [0.0, np.nan])[part.codes]
-            indices[place] += np.maximum(part.codes, 0)
+    data, indices = _entries(parts, columns, rows)
     if len(parts) == columns.count:
-        return data.T
+        return data
     if rows * columns.count <= _ALWAYS_DENSE:
         values = np.zeros((rows, columns.count))
-        np.put_along_axis(values, indices.T, data.T, axis=1)
+        np.put_along_axis(values, indices, data, axis=1)
         return values
     from scipy.sparse import csr_array
 
     starts = np.arange(0, data.size + 1, len(parts), dtype=np.int32 if data.size < 2**31 - 1 else np.int64)
-    return csr_array((data.T.ravel(), indices.T.ravel(), starts), shape=(rows, columns.count))
+    return csr_array((data.ravel(), indices.ravel(), starts), shape=(rows, columns.count))
