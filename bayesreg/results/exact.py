@@ -165,7 +165,7 @@ class Exact(Result):
         lines = [f"beta = {self.beta:.4g}; intercept {self.intercept:.4g}; 95% intervals", *self.notes]
         table = self.summary()
         report = Report(f"Exact posterior under {self.prior}", lines, table)
-        return leading(report, ranking(table, self.prior.mean), "summary()")
+        return leading(report, ranking(table, self.prior.placement.mean), "summary()")
 
 
 @serial_blas
