@@ -114,7 +114,7 @@ def fault_of_levels(levels: Sequence[str], counts: Array, declared: bool) -> str
         numeric = np.array(list(map(_is_number, levels)))
         if 0.9 <= numeric.mean() < 1:
             return (
-                f"is text that is mostly numbers, but has {levels[np.argmin(numeric)]!r:.40}: "
+                f"is text that is mostly numbers, but has {levels[int(np.argmin(numeric))]!r:.40}: "
                 "convert it to numbers, or to a categorical type"
             )
     return None

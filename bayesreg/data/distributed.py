@@ -148,6 +148,12 @@ def _paired_blocks(inputs: dict[str, TableLike]) -> list[dict[str, TableLike]]:
     return [{name: parts[number] for name, parts in blocks.items()} for number in range(count)]
 
 
+def _has_levels(dtype: np.dtype | pd.api.extensions.ExtensionDtype) -> bool:
+    """Plain objects may be numbers, which only the rows can tell."""
+    is_text = pd.api.types.is_string_dtype(dtype) and not pd.api.types.is_object_dtype(dtype)
+    return is_text or isinstance(dtype, pd.CategoricalDtype)
+
+
 def _declared_levels(X: TableLike) -> dict[str, tuple[str, ...]]:
     """Of each column whose categories Dask knows."""
     return {
@@ -162,9 +168,7 @@ def _possible_columns(X: TableLike, expected: Columns | None) -> Columns | None:
     declared = _declared_levels(X)
     if expected is None:
         unknown = [
-            str(name)
-            for name, dtype in X.dtypes.items()
-            if str(name) not in declared and isinstance(dtype, pd.CategoricalDtype | pd.StringDtype)
+            str(name) for name, dtype in X.dtypes.items() if str(name) not in declared and _has_levels(dtype)
         ]
         if unknown:
             raise ValueError(f"X has text or unknown categories in {listing(unknown)}: {_CATEGORIZE}")
