@@ -48,7 +48,8 @@ class Factor(NamedTuple):
             return Coded(codes, ()) if self.fields is None else Numbers(values, self.fields)
         value = table.take(complete, inputs).evaluate(self.expression, as_category=self.fields is None)
         if _fields_of(value) != self.fields:
-            raise ValueError(f"{name} must give the same columns of numbers as it did in fitting")
+            found = "text" if isinstance(value, Coded) else f"the columns {listing(value.fields)}"
+            raise ValueError(f"{name} must be numbers like those in fitting, but here it is {found}")
         if isinstance(value, Coded):
             codes[complete] = value.codes
             return value._replace(codes=codes)
@@ -145,8 +146,8 @@ class Formula:
         for factor in factors:
             if parts := factor.expression.forbidden():
                 raise ValueError(
-                    f"cannot save {factor.expression.name} in the formula, because of {listing(parts)}. Loading "
-                    "a file runs no code from it, so make this a column, or use only columns, "
+                    f"cannot save {factor.expression.name} in the formula, because of {listing(parts)}. "
+                    "Loading a file runs no code from it, so make this a column, or use only columns, "
                     f"literals, arithmetic and {', '.join(SAVED_TRANSFORMS)}."
                 )
         saved = [factor._replace(expression=factor.expression.saved())._asdict() for factor in factors]  # type: ignore[arg-type]
@@ -256,7 +257,8 @@ def _laid_out(parsed: Parsed, values: Mapping[str, Numbers | Coded]) -> tuple[tu
             and np.allclose(numbers[0].values.sum(axis=1), 1)
         )
         earlier = spanned.setdefault(frozenset(() if is_partition else set(names) - set(grouping)), [])
-        cells, held = (), [0] if is_partition and earlier else []
+        cells: tuple[tuple[str, ...], ...] = ()
+        held = [0] if is_partition and earlier else []
         if categories:
             codes, _ = distinct_cells(categories)
             cells = tuple(

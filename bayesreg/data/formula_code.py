@@ -65,9 +65,18 @@ def _category(
     return pd.Series(column.rename_categories(found).set_categories(order))
 
 
+@stateful_transform
+def _poly(x: pd.Series, degree: int = 1, raw: bool = False, *, _state: dict[str, Any]) -> object:
+    """poly(). Beyond this degree, its columns would be rounding error scaled up to length 1."""
+    if not (raw or _state) and degree >= (distinct := len(np.unique(x))):
+        raise ValueError(f"the degree must be less than the number of distinct values, {distinct}")
+    return TRANSFORMS["poly"](x, degree, raw, _state=_state)
+
+
 _FUNCTIONS: dict[str, Any] = {
     **{name: value for name, value in TRANSFORMS.items() if name not in ("Q", "exp10", "hashed")},
     "C": _category,
+    "poly": _poly,
     "Treatment": Treatment,
     "contr": SimpleNamespace(
         treatment=lambda base=None: Treatment(base), sum=object, helmert=object, diff=object, poly=object

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import formulaic
 from formulaic.errors import FormulaicError
+from formulaic.parser.algos.tokenize import tokenize
 from formulaic.parser.types import Factor
 
 from bayesreg._util.text import listing
@@ -100,7 +101,8 @@ def parse(
         raise ValueError(f"a formula has a response, a ~ and some terms, as in 'y ~ x', unlike {text!r}")
     try:
         responses = [factor for term in parser.side(f"0 + {left}", ()) for factor in term]
-        if len(responses) != 1:
+        # The parser would take y - x and y**2 for y, since its operators act on sets of terms.
+        if len(responses) != 1 or len(list(tokenize(left))) != 1:
             raise ValueError(
                 f"a formula has one response: for arithmetic, write I({parser.shown(left).strip()})"
             )

@@ -62,10 +62,14 @@ def _as_pandas(series: nw.Series, name: str) -> pd.Series:
         column = coded(series)
         values = pd.Series(pd.Categorical.from_codes(column.codes, column.levels))
         return values if column.declared else values.astype(object)
-    if series.dtype == nw.Boolean and not series.null_count():
-        return pd.Series(series.to_numpy().astype(bool))
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        return pd.Series(series_numbers(series, f"column {name!r}").astype(float))
+    if series.dtype == nw.Boolean:
+        flags = pd.Series(series_numbers(series, f"column {name!r}"))
+        return flags.map({0.0: False, 1.0: True})
+    if series.dtype.is_numeric():
+        numbers = series_numbers(series, f"column {name!r}").astype(float)
+        # Long identifiers would run together as floats.
+        if not (series.dtype.is_integer() and (np.abs(numbers) >= 2**53).any()):
+            return pd.Series(numbers)
     return series.to_pandas().reset_index(drop=True).infer_objects()
 
 
@@ -97,7 +101,7 @@ class Table:
     def take(self, chosen: Array, names: Iterable[str]) -> Table:
         if chosen.all():
             return self
-        columns = {name: self.columns[name][chosen].reset_index(drop=True) for name in names}
+        columns = {name: self.columns[name][chosen].reset_index(drop=True).infer_objects() for name in names}
         return Table(columns, self.rows[chosen], self.index, self.rounding)
 
     def gaps(self, names: Iterable[str]) -> Array:

@@ -91,7 +91,7 @@ def term_labels(
     names: Sequence[str], fields: Sequence[tuple[str, ...] | None], cells: Sequence[tuple[str, ...]]
 ) -> list[str]:
     """In the order of `term_block`. A category has None for its fields."""
-    labels = []
+    labels: list[str] = []
     for cell in cells or [()]:
         levels = iter(cell)
         choices = [
