@@ -341,7 +341,9 @@ def test_an_unseen_level_widens_the_interval_by_each_of_its_terms():
 
 def test_a_posterior_predicts_from_raw_rows_after_saving_or_pickling(tmp_path):
     table = homes()
-    model = br.Model.from_formula("np.log(price) ~ bs(area, df=4) + center(age) * region", table, br.Gaussian())
+    model = br.Model.from_formula(
+        "np.log(price) ~ bs(area, df=4) + center(age) * region", table, br.Gaussian()
+    )
     posterior = model.sample(method="gibbs", seed=0)
     posterior.save(tmp_path / "fit.nc")
     for copy in (br.load(tmp_path / "fit.nc"), pickle.loads(pickle.dumps(posterior))):
