@@ -14,7 +14,6 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.errors import whole
 from bayesreg.data.columns import Columns
 from bayesreg.data.features import TableLike
-from bayesreg.data.numbers import as_numbers
 from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.inputs import feature_index, quick_posterior, some_draws
@@ -51,7 +50,10 @@ def predictive(
             f"result must come from map, exact, sample or compare, not be a {type(result).__name__}"
         )
     mode, posterior = (result.map, result.posterior) if isinstance(result, Comparison) else (result, result)
-    positions = as_numbers(x, "x").astype(float)
+    try:
+        positions = np.asarray(x, dtype=float)
+    except ValueError:
+        raise ValueError("x must be numbers to draw along: categories go in the frame X") from None
     if positions.ndim != 1 or (X is not None and np.shape(X)[0] != len(positions)):
         raise ValueError("x must be one number for each row of X")
     features: TableLike = posterior.read_features(

@@ -217,11 +217,12 @@ def _curves(priors: Prior | Sequence[Prior]) -> list[Prior]:
 
 
 def _distinct_coefficients(prior: Prior) -> list[Prior]:
-    """Return a scalar prior for each distinct mean and non-zero factor."""
-    pairs = np.column_stack(np.broadcast_arrays(np.atleast_1d(prior.mean), _alpha(prior) * prior.factors))
+    """Return a scalar prior for each distinct mean and factor that is neither flat nor held."""
+    means, factors = np.broadcast_arrays(np.atleast_1d(np.asarray(prior.mean)), np.asarray(prior.factors))
+    pairs = np.column_stack([means, factors])[(factors > 0) & np.isfinite(factors)] * [1, _alpha(prior)]
     proper = np.unique(pairs[pairs[:, 1] > 0], axis=0)
     if not len(proper):
-        raise ValueError(f"{prior} is flat, so it has no density to draw")
+        raise ValueError(f"{prior} is flat or held at its mean, so it has no density to draw")
     return [prior.replace(alpha=float(alpha), mean=float(mean), factors=1) for mean, alpha in proper]
 
 

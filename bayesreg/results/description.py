@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import listing
-from bayesreg.data.columns import Columns, Term, Variable
+from bayesreg.data.columns import Columns, Recipe, Term, Variable
 from bayesreg.priors.base import FAMILIES, Prior
 from bayesreg.problem.beliefs import Gamma, Precision
 from bayesreg.results.posterior import Posterior
@@ -77,6 +77,7 @@ def _encode_columns(columns: Columns) -> Description | None:
             term._asdict() | {"columns": [term.columns.start, term.columns.stop]} for term in columns.terms
         ],
         "intercept": columns.intercept,
+        "formula": None if columns.formula is None else columns.formula.to_json(),
     }
 
 
@@ -86,6 +87,14 @@ def _decode_variable(name: str, levels: list[str] | None) -> Variable:
 
 def _decode_term(name: str, columns: list[int], indicators: bool, reference: list[int]) -> Term:
     return Term(name, range(*columns), indicators, tuple(reference))
+
+
+def _decode_formula(text: str | None) -> Recipe | None:
+    if text is None:
+        return None
+    from bayesreg.data.formula import Formula
+
+    return Formula.from_json(text)
 
 
 def decode_columns(description: Description, count: int) -> Columns:
@@ -101,6 +110,7 @@ def decode_columns(description: Description, count: int) -> Columns:
         terms=tuple(_decode_term(**term) for term in layout["terms"]),
         variables=tuple(_decode_variable(**variable) for variable in layout["variables"]),
         intercept=layout["intercept"],
+        formula=_decode_formula(layout["formula"]),
     )
 
 

@@ -93,12 +93,9 @@ def _new_coefficients(features: Features) -> Iterator[_NewCoefficient]:
         if features.columns.formula is None:
             own = next(term for term in features.columns.terms if term.name == name)
             columns = (NewColumn(tuple(own.columns), np.ones(len(is_new))),)
-        has_one_level = any(
-            each.name == name and len(each.levels or ()) == 1 for each in features.columns.variables
-        )
         for column in columns:
             key = column.siblings[0], column.siblings[-1]
-            is_third = len(column.siblings) == 1 and not has_one_level
+            is_third = features.values[is_new.argmax(), column.siblings[0]] == 0.5
             yield _NewCoefficient(name, unseen, key, list(column.siblings), column.values * is_new, is_third)
 
 

@@ -103,3 +103,17 @@ def test_predictions_for_an_unseen_level_warn_once():
         ax = plots.predictive(result, X["면적"], X.assign(region="west"))
     assert len(caught) == 1
     assert "Sampled curves" not in ax.get_legend_handles_labels()[1]
+
+
+def test_a_formula_of_one_input_needs_only_x():
+    table = X.assign(price=y).rename(columns={"면적": "area"})
+    fit = br.Model.from_formula("price ~ poly(area, 2)", table, br.Gaussian()).map()
+    x = np.linspace(-1, 1, 5)
+    (curve,) = plots.predictive(fit, x).lines
+    assert np.allclose(curve.get_ydata(), fit.predict(table[:5].assign(area=x)))
+
+
+def test_a_prior_is_drawn_without_its_held_coefficients_but_not_by_name():
+    assert len(br.Laplace(1, factors=[1, np.inf]).plot().lines) == len(br.Laplace(1).plot().lines)
+    with pytest.raises(ValueError, match="by name"):
+        br.Laplace(1, factors={"area": 2}).plot()

@@ -102,3 +102,16 @@ def test_beside_a_single_known_level_both_effects_are_in_doubt():
     exact = br.Model(lone, y, br.Gaussian(4), 50).exact()
     known, new = (exact.predict(lone[:1].assign(region=level))["sd"].iloc[0] for level in ("north", "west"))
     assert new**2 - known**2 == pytest.approx(2 / 4)
+
+
+def test_in_an_interaction_it_is_scaled_by_the_other_factor():
+    prior = br.Gaussian(4, mean={"area:region": 0.5})
+    model = br.Model.from_formula("y ~ region + area:region", X.assign(y=y), prior, 50)
+    new = WEST.assign(area=3.0)
+    levels = pd.get_dummies(pd.concat([X, new])["region"], dtype=float).to_numpy()
+    columns = np.hstack([levels, levels * np.append(X["area"], 3)[:, None]])
+    plain = br.Model(columns[:-1], y, br.Gaussian(4, mean=np.repeat([0, 0.5], 5)), 50)
+    expected = plain.exact().predict(columns[-1:])
+    assert_allclose(model.exact().predict(new), expected)
+    assert_allclose(model.map().predict(new), expected["mean"])
+    assert_allclose(sample(model).predict(new), expected, atol=0.06 * expected["sd"].iloc[0])
