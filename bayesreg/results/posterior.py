@@ -73,7 +73,7 @@ class Posterior(Result):
 
     @property
     def pooled_coef(self) -> Array:
-        return self.coef.reshape(-1, self.coef.shape[-1])
+        return self.coef.reshape(self.intercept.size, len(self.names))
 
     @property
     def per_draw(self) -> dict[str, Array]:
