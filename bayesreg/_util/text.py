@@ -52,7 +52,7 @@ class Report(NamedTuple):
 
     def text(self, max_rows: int | None = 40) -> str:
         parts = [printable(line) for line in (self.title, *(f"  {line}" for line in self.lines))]
-        if self.table is not None:
+        if self.table is not None and len(self.table):
             import pandas as pd
 
             with pd.option_context("display.unicode.east_asian_width", True):

@@ -28,6 +28,7 @@ def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     Beyond 40 features, the 20 that matter most are drawn, in the order of the printed table.
     Under a prior with a spike, ``p_nonzero`` stands on the right.
     """
+    _require_features(result)
     columns = np.arange(len(result.table))
     ranked = ranking(result.table, result.posterior.prior.mean)
     shown = columns if len(columns) <= MOST_IN_COLUMN_ORDER else ranked.order[:LEADING]
@@ -65,6 +66,7 @@ def marginals(
     Draws exactly at the prior's mean are a spike, whose height is their share of a full row; the histogram
     has the rest of the height.
     """
+    _require_features(result)
     names = result.posterior.names
     mean = result.table["mean"].to_numpy() * result.scales
     if features is None:
@@ -109,6 +111,11 @@ def marginals(
     ax.set_ylim(rows[-1] + 0.3, -1)
     _label(ax, result, shown, rows)
     return ax
+
+
+def _require_features(result: Comparison) -> None:
+    if not result.posterior.names:
+        raise ValueError("the model has only an intercept, so there is no coefficient to draw")
 
 
 def _mark_modes(ax: Axes, result: Comparison, columns: Array, heights: Array, size: float) -> None:

@@ -116,7 +116,9 @@ def loo(posterior: Posterior) -> Loo:
     if draws < _MIN_LOO_DRAWS:
         raise ValueError(f"loo() needs at least {_MIN_LOO_DRAWS} draws in all, and there are {draws}")
     counts = rows.observations
-    efficiency = min(float(posterior.convergence[: len(posterior.names), 0].mean()) / draws, 1.0)
+    # Of the coefficients or, where there are none, of the intercept.
+    ess = posterior.convergence[: len(posterior.names) or 1, 0]
+    efficiency = min(float(ess.mean()) / draws, 1.0)
 
     def chunk(part: slice) -> Array:
         terms = _log_likelihood(posterior, rows[part])

@@ -33,6 +33,8 @@ def _variance(centred: Array) -> Array:
 
 def describe_columns(draws: Array, tail: float) -> Array:
     """Rows of mean, sd, lower and upper, for each column of draws."""
+    if not draws.size:
+        return np.empty((4, 0))
     mean = draws.mean(axis=0)
 
     def describe(part: slice) -> Array:

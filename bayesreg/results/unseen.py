@@ -101,7 +101,7 @@ def _new_coefficients(features: Features) -> Iterator[_NewCoefficient]:
 
 def _described(found: dict[str, Unseen]) -> str:
     return "; ".join(
-        f"column {name!r} of X has the level{'s' if len(unseen.levels) > 1 else ''} {listing(unseen.levels)}"
+        f"{name!r} has the level{'s' if len(unseen.levels) > 1 else ''} {listing(unseen.levels)}"
         for name, unseen in found.items()
     )
 
@@ -114,11 +114,11 @@ def announce_unseen(features: Features, prior: Prior) -> None:
     widths = prior.placement.widths
     if flat := {new.variable: new.unseen for new in found if np.isinf(new.typical(widths))}:
         raise ValueError(
-            f"{_described(flat)}, not seen in fitting, and a flat prior says nothing of such a level's "
-            "effect: leave out those rows, or give that column a prior that is not flat"
+            f"a flat prior says nothing of a level not seen in fitting, and {_described(flat)}: "
+            "leave out those rows, or give that column a prior that is not flat"
         )
     levels = _described({new.variable: new.unseen for new in found})
-    warn(f"{levels}, not seen in fitting: the effect of such a level is taken from the prior")
+    warn(f"a level not seen in fitting takes its effect from the prior: {levels}")
 
 
 def unseen_effects(features: Features, prior: Prior, scales: float | Array) -> UnseenEffects:

@@ -50,3 +50,13 @@ def test_files_of_format_2_open(kind):
     predicted = loaded.predict(rows)
     assert_allclose(predicted["mean"][:2], [6, 4], atol=0.03)
     assert predicted["sd"][1] < 0.03 < 1 < predicted["sd"][2]
+
+
+def test_a_posterior_of_only_an_intercept_is_printed_and_scored():
+    result = MODELS["only an intercept"]().compare(method="gibbs", seed=0)
+    assert "intercept: median" in repr(result)
+    assert result.table.empty
+    # Nearly the log density of a normal at the sample's own mean and sd, less one for each of them.
+    assert result.posterior.loo().elpd == pytest.approx(-60 * np.log(2 * np.pi * np.e * y.var()) - 2, abs=1)
+    with pytest.raises(ValueError, match="only an intercept"):
+        result.plot()

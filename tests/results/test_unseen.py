@@ -88,7 +88,7 @@ def test_one_warning_names_every_level_at_the_users_line():
 def test_a_flat_prior_has_nothing_to_say(prior):
     model = br.Model(X, y, prior)
     for result in (model.map(), model.exact(), sample(model, 100)):
-        with pytest.raises(ValueError, match=r"'west'.*flat prior"):
+        with pytest.raises(ValueError, match=r"flat prior.*'west'"):
             result.predict(WEST)
 
 
