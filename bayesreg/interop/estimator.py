@@ -107,6 +107,8 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
     ``prior=None`` is ``Gaussian()``. Search over its strength as ``prior__alpha``. Unknown α and β are
     fitted ``by`` ``"evidence"`` or ``"cv"``. ``random_state`` seeds the draws behind ``return_std``.
     As in ``Model``, ``standardize=None`` standardises where α is left to the default hyperprior.
+    A frame may have text and categories. ``feature_names_in_`` are then its columns, and ``model_.names``
+    go with ``coef_``.
     The fitted estimator keeps the data's summary in ``model_``, and no reference to X.
     """
 

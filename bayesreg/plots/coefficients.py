@@ -30,7 +30,7 @@ def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     """
     _require_features(result)
     columns = np.arange(len(result.table))
-    ranked = ranking(result.table, result.posterior.prior.mean)
+    ranked = ranking(result.table, np.asarray(result.posterior.prior.mean))
     shown = columns if len(columns) <= MOST_IN_COLUMN_ORDER else ranked.order[:LEADING]
     mean, lower, upper = (result.table[["mean", "lower", "upper"]].to_numpy().T * result.scales)[:, shown]
     rows = np.arange(len(shown))

@@ -83,7 +83,7 @@ def prior_times_likelihood(
     alpha, beta = plane.fit.alpha, plane.fit.beta
     fitted = np.vstack([bulk(cloud, UNSEEN_TAIL), plane.around_least_squares(2.5)])
     # A vague prior would otherwise reduce the other two panels to dots.
-    widths = np.array([width(one) if alpha * one.factors else 0 for one in plane.coefficient_priors()])
+    widths = np.array([width(one) if alpha and one.factors else 0 for one in plane.coefficient_priors()])
     prior_reach = np.minimum(3.5 * widths, np.ptp(fitted, axis=0))
     view = plane.view(limits, fitted, plane.centre + SIDES * prior_reach, margin=0.05)
     left, middle, right = (plane.frame(ax, view) for ax in axes)

@@ -51,7 +51,7 @@ def _density(prior: Prior, theta: Array) -> Array:
 
 def _height_in_view(prior: Prior) -> float:
     beside_pole = 0 if prior.has_mode else POLE_CUT * width(prior)
-    return float(_density(prior, np.asarray(prior.mean + beside_pole)))
+    return float(_density(prior, np.asarray(_centre(prior) + beside_pole)))
 
 
 def prior_penalty(prior: Prior | Sequence[Prior], ax: Axes | None = None) -> Axes:
@@ -122,7 +122,7 @@ class _Shrunk(NamedTuple):
 def _shrunk(prior: Prior, beta: float, estimate: float) -> _Shrunk:
     """Return the posterior mean and mode of θ, given an `estimate` ~ Normal(θ, 1/β)."""
     slab = prior.slab
-    centre = float(prior.mean)
+    centre = _centre(prior)
     noise = beta**-0.5
     mode = float(slab.prox(estimate, _alpha(slab) / (2 * beta))) if slab.has_mode else np.nan
 
@@ -173,18 +173,18 @@ def _draw_priors(
     ax: Axes | None, curves: list[Prior], height: Callable[[Prior, Array], Array], ylabel: str
 ) -> Axes:
     ax = style.axes_or_new(ax, (5.6, 4))
-    low = min(one.mean - WIDTHS_IN_VIEW * width(one.slab) for one in curves)
-    high = max(one.mean + WIDTHS_IN_VIEW * width(one.slab) for one in curves)
+    low = min(_centre(one) - WIDTHS_IN_VIEW * width(one.slab) for one in curves)
+    high = max(_centre(one) + WIDTHS_IN_VIEW * width(one.slab) for one in curves)
     families = list(dict.fromkeys(one.label for one in curves))
     dashes = cycle(style.DASHES)
     for family, color in zip(families, cycle(FAMILY_COLORS)):
         members = [one for one in curves if one.label == family]
         for one in members:
-            peak = nodes_around(float(one.mean), WIDTHS_IN_VIEW * width(one.slab), 60, finest=1e-3)
+            peak = nodes_around(_centre(one), WIDTHS_IN_VIEW * width(one.slab), 60, finest=1e-3)
             theta = np.union1d(np.linspace(low, high, 400), peak)
             (line,) = ax.plot(theta, height(one, theta), color=color)
             if one.spike:
-                _draw_spike(ax, float(one.mean), color)
+                _draw_spike(ax, _centre(one), color)
             if len(members) <= len(style.DASHES):
                 line.set(linestyle=next(dashes), linewidth=2, label=_describe(one) + _at_mean(one))
             else:
@@ -224,6 +224,11 @@ def _distinct_coefficients(prior: Prior) -> list[Prior]:
     if not len(proper):
         raise ValueError(f"{prior} is flat or held at its mean, so it has no density to draw")
     return [prior.replace(alpha=float(alpha), mean=float(mean), factors=1) for mean, alpha in proper]
+
+
+def _centre(prior: Prior) -> float:
+    """Return the mean of the prior of one coefficient."""
+    return float(np.asarray(prior.mean))
 
 
 def _alpha(prior: Prior) -> float:

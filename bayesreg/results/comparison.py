@@ -74,7 +74,7 @@ class Comparison(Reportable):
             title = f"MAP and posterior under {prior}"
             lines = [*_map_lines(self.map), *self.posterior.report_lines(), f"{self._zeros()} {intervals}"]
         report = Report(title, list(dict.fromkeys(lines)), self.table)
-        return leading(report, ranking(self.table, prior.mean), whole_table)
+        return leading(report, ranking(self.table, np.asarray(prior.mean)), whole_table)
 
     def _zeros(self) -> str:
         draws = self.posterior.coef

@@ -46,8 +46,8 @@ def _encode_prior(prior: Prior) -> Description:
         "family": prior.family,
         "shape": prior.shape,
         "alpha": _encode_precision(prior.alpha),
-        "mean": encode_numbers(prior.mean),
-        "factors": encode_numbers(prior.factors),
+        "mean": encode_numbers(np.asarray(prior.mean)),
+        "factors": encode_numbers(np.asarray(prior.factors)),
         "standardized": prior.standardized,
     }
 

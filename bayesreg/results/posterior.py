@@ -148,4 +148,4 @@ class Posterior(Result):
     def _report(self) -> Report:
         table = self.summary()
         report = Report(f"Posterior under {self.prior}", self.report_lines(), table)
-        return leading(report, ranking(table, self.prior.mean), "summary()")
+        return leading(report, ranking(table, np.asarray(self.prior.mean)), "summary()")
