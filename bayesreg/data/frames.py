@@ -29,7 +29,7 @@ def _dask_is_rehearsing() -> bool:
     )
 
 
-def _part(series: nw.Series, name: str, expected: Variable | None) -> Array | Coded:
+def _part(series: nw.Series, name: str, expected: Variable | None, may_be_constant: bool) -> Array | Coded:
     """One column as numbers or codes."""
     called = f"column {name!r} of X"
     if expected is not None and expected.levels is not None:
@@ -41,7 +41,7 @@ def _part(series: nw.Series, name: str, expected: Variable | None) -> Array | Co
     column = coded(series).used()
     if not column.levels:
         return np.full(len(series), np.nan)
-    if fault := fault_of(column):
+    if not (may_be_constant and len(column.levels) == 1) and (fault := fault_of(column)):
         raise ValueError(f"{called} {fault}")
     return column
 
@@ -78,12 +78,14 @@ def read_frame(
     parts: list[Array | Coded] = []
     faults: list[str] = []
     unseen: dict[str, Unseen] = {}
+    # One level is left to the prior, like a constant number. As a table's only text, it is taken for a slip.
+    may_be_constant = drop or sum(map(is_categorical, frame.iter_columns())) > 1
     rehearsal = len(frame) == 2 and _dask_is_rehearsing()
     for j, (name, series) in enumerate(zip(names, frame.iter_columns(), strict=True)):
         variable = known[j] if known else None if expected is None else Variable(name)
         try:
             # Dask puts a null in every nullable column. The real partitions are checked when they come.
-            part = _stand_in(variable) if rehearsal and variable else _part(series, name, variable)
+            part = _stand_in(variable) if rehearsal and variable else _part(series, name, variable, may_be_constant)
         except (TypeError, ValueError) as error:
             faults.append(str(error).rstrip("."))
             part = np.zeros(len(frame))

@@ -124,7 +124,7 @@ def take_rows(X: TableLike, features: Features, rows: Array, expected: Columns |
         import narwhals as nw
 
         table = nw.from_native(unwrap_arrow(X), allow_series=True)
-        return read_features(table[rows].to_native(), intercept=features.columns.intercept)
+        return read_features(table[rows].to_native(), intercept=features.columns.intercept, drop=True)
     unseen = {name: new.at(rows) for name, new in features.unseen.items()}
     index = None if features.index is None else features.index[rows]
     return replace(features, values=features.values[rows], index=index, unseen=unseen)

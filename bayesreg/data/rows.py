@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesreg._util.arrays import Array
+from bayesreg._util.errors import warn
 from bayesreg.data.columns import Columns
 from bayesreg.data.copies import fingerprints
 from bayesreg.data.features import Features, Matrix, TableLike, fault_message
@@ -74,6 +75,9 @@ class Rows:
             and (gaps := features.incomplete() | np.isnan(list(vectors.values())).any(axis=0)).any()
         ):
             complete = ~gaps
+            if 0 < np.count_nonzero(complete) < len(complete) / 2:
+                faults = "; ".join(features.faults()[:8]) or "y or the weights have them"
+                warn(f"gaps cost {gaps.sum():,} of {length:,} rows, so consider dropping a column: {faults}.")
             features = take_rows(X, features, np.flatnonzero(complete), expected)
             vectors = {name: values[complete] for name, values in vectors.items()}
         faults = [

@@ -29,7 +29,7 @@ def ridge(problem: Problem, lams: Array) -> Array:
 def _tall(problem: Problem, lam: float) -> Array | None:
     """(XᵀX + λI)⁻¹Xᵀy"""
     X, y = problem.matrix, problem.target
-    gram = X.T @ X if problem.gram is None else problem.gram
+    gram = problem.normal_matrix
     return _solve(gram, lam, X.T @ y)
 
 

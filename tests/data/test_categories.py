@@ -86,13 +86,40 @@ def test_one_error_lists_every_column_at_fault():
     table = table.assign(
         patient=[f"P{i}" for i in range(60)],
         day=pd.Timestamp(0),
-        country="Chile",
         power=["?", *map(str, np.arange(59) % 20)],
     )
     with pytest.raises(
-        ValueError, match=r"'patient'.*nearly every.*'day'.*'country'.*'power'.*'\?'.*'dose'.*'site'"
+        ValueError, match=r"'patient'.*nearly every.*'day'.*'power'.*'\?'.*'dose'.*'site'"
     ):
         ridge(table)
+
+
+def test_a_constant_text_is_left_to_the_prior_unless_it_is_the_only_text():
+    model = ridge(TABLE.assign(country="Chile"))
+    assert "'country[Chile]'" in model.notes[0]
+    assert_allclose(model.map().coef, [*ridge(TABLE).map().coef, 0], atol=1e-12)
+    with pytest.raises(ValueError, match=r"'country'.*same text"):
+        ridge(TABLE[["dose"]].assign(country="Chile"))
+
+
+def test_losing_most_rows_to_gaps_is_announced():
+    with pytest.warns(UserWarning, match=r"gaps cost 40 of 60 rows.*'dose'"):
+        ridge(TABLE.assign(dose=TABLE["dose"][:20]), missing="drop")
+
+
+@pytest.mark.parametrize("always_dense", [0, 10**6])
+def test_a_model_that_drops_gaps_predicts_nan_for_them(always_dense, monkeypatch, tmp_path):
+    monkeypatch.setattr(categories, "_ALWAYS_DENSE", always_dense)
+    table = TABLE.copy()
+    table.loc[1, "dose"] = np.nan
+    table.loc[3, "site"] = None
+    model = ridge(table, missing="drop")
+    model.sample(method="gibbs", seed=0).save(tmp_path / "fit.nc")
+    for result in (model.map(), model.exact(), br.load(tmp_path / "fit.nc")):
+        found, whole = (np.asarray(result.predict(rows[:5])) for rows in (table, TABLE))
+        assert np.isnan(found[[1, 3]]).all()
+        assert_allclose(found[[0, 2, 4]], whole[[0, 2, 4]])
+    assert np.isnan(table["dose"][1])
 
 
 def test_only_gaps_are_dropped():
