@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +55,8 @@ class Model(Reportable):
     ``weights`` are relative precisions: a row has noise variance 1/(β·weight). ``counts`` are frequencies:
     count k is k copies of the row.
 
-    A text or categorical column of a frame becomes indicators. ``missing="drop"`` leaves out rows with a gap.
+    A text or categorical column of a frame becomes indicators. ``missing="drop"`` leaves out rows with a gap,
+    and predicts NaN for new ones.
     """
 
     prior: Prior
@@ -116,6 +118,8 @@ class Model(Reportable):
     def _set(self, prior: Prior, beta: Precision, source: Source, search: Search | None) -> Model:
         if not isinstance(prior, Prior):
             raise TypeError(f"prior must be such as bayesreg.Laplace() or Gaussian(1.0), not {prior!r:.60}")
+        if source.reading.drop:
+            source = source._replace(columns=replace(source.columns, skips_gaps=True))
         beta = checked_precision("beta", beta)
         vars(self).update(prior=prior, positional_prior=prior.for_columns(source.columns))
         vars(self).update(beta=beta, search=search, _source=source)

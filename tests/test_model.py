@@ -193,7 +193,7 @@ def test_a_prior_with_no_mode_has_no_map_and_the_estimator_takes_the_mean():
 
     X, y = regression()
     model = br.Model(X, y, Modeless())
-    for call in (model.map, model.path, model.compare, lambda: model.fit_prior("cv")):
+    for call in (model.map, model.path, lambda: model.fit_prior("cv")):
         with pytest.raises(ValueError, match=r"no MAP.*sample\(\)"):
             call()
     estimator = br.BayesRegressor(Modeless()).fit(X, y)

@@ -70,6 +70,8 @@ class Columns:
     variables: tuple[Variable, ...] = ()
     intercept: bool = True
     formula: Recipe | None = None
+    #: Whether a new row with a gap is predicted as NaN, and is no error.
+    skips_gaps: bool = False
 
     @classmethod
     def of(cls, variables: Sequence[Variable], intercept: bool) -> Columns:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
@@ -57,6 +57,8 @@ class Features:
     index: Index | None = None
     rounding: float | Array = EPS
     unseen: Mapping[str, Unseen] = field(default_factory=dict)
+    #: The rows whose gaps were filled with zeros, and whose results are to be `blanked`.
+    gaps: Array | None = None
 
     def incomplete(self) -> Array:
         """Which rows have a gap."""
@@ -67,6 +69,15 @@ class Features:
             True
         )
         return gaps
+
+    def filled(self) -> Features:
+        values = self.values.copy()
+        np.nan_to_num(values.data if is_sparse(values) else values, copy=False, posinf=np.inf, neginf=-np.inf)
+        return replace(self, values=values, gaps=self.incomplete())
+
+    def blanked(self, results: Array) -> Array:
+        """With NaN for each row that had a gap. Rows run along the last axis."""
+        return results if self.gaps is None else np.where(self.gaps, np.nan, results)
 
     def faults(self) -> list[str]:
         """A clause for each column that has a missing or infinite value."""

@@ -235,7 +235,7 @@ def _first_values(factors: Mapping[str, Expression], table: Table) -> dict[str, 
             faults.append(error)
             continue
         values[name] = value = value.used() if isinstance(value, Coded) else value
-        if isinstance(value, Coded) and (fault := fault_of(value)):
+        if isinstance(value, Coded) and len(value.levels) > 1 and (fault := fault_of(value)):
             faults.append(ValueError(f"{name!r} {fault}"))
     if faults:
         raise ValueError("; ".join(str(fault).rstrip(".") for fault in faults)) from faults[0].__cause__

@@ -85,7 +85,11 @@ def read_frame(
         variable = known[j] if known else None if expected is None else Variable(name)
         try:
             # Dask puts a null in every nullable column. The real partitions are checked when they come.
-            part = _stand_in(variable) if rehearsal and variable else _part(series, name, variable, may_be_constant)
+            part = (
+                _stand_in(variable)
+                if rehearsal and variable
+                else _part(series, name, variable, may_be_constant)
+            )
         except (TypeError, ValueError) as error:
             faults.append(str(error).rstrip("."))
             part = np.zeros(len(frame))

@@ -55,6 +55,7 @@ class Result(Reportable):
         values = features.values.data if is_sparse(features.values) else features.values
         with np.errstate(all="ignore"):
             if values.dtype.kind == "f" and not np.isfinite(values.sum()):
+                features = features.filled() if self.columns.skips_gaps else features
                 features.require_finite(fitting=False)
         announce_unseen(features, self.prior)
         return features
@@ -79,4 +80,5 @@ def noise_factors(weights: ArrayLike | None, features: Features, unit_variance: 
 def predictions(features: Features, mean: Array, sd: Array, lower: Array, upper: Array) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper}, index=features.index)
+    table = {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
+    return pd.DataFrame({name: features.blanked(values) for name, values in table.items()}, features.index)

@@ -100,8 +100,9 @@ def _decode_formula(text: str | None) -> Recipe | None:
 def decode_columns(description: Description, count: int) -> Columns:
     labels = None if description["names"] is None else tuple(description["names"])
     layout = description["columns"]
+    skips_gaps = description.get("skips_gaps", False)
     if layout is None:
-        return Columns(count, labels)
+        return Columns(count, labels, skips_gaps=skips_gaps)
     if layout["kind"] != "table":
         raise NewerFile("encodes its columns in a way that this bayesreg does not know: upgrade it")
     return Columns(
@@ -111,6 +112,7 @@ def decode_columns(description: Description, count: int) -> Columns:
         variables=tuple(_decode_variable(**variable) for variable in layout["variables"]),
         intercept=layout["intercept"],
         formula=_decode_formula(layout["formula"]),
+        skips_gaps=skips_gaps,
     )
 
 
@@ -118,6 +120,7 @@ def describe(posterior: Posterior) -> str:
     description = {
         "names": posterior.columns.labels,
         "columns": _encode_columns(posterior.columns),
+        "skips_gaps": posterior.columns.skips_gaps,
         "scales": encode_numbers(posterior.scales),
         "prior": _encode_prior(posterior.prior),
         "beta": _encode_precision(posterior.given_beta),

@@ -41,7 +41,9 @@ class MAP(Result):
     def predict(self, X: ArrayLike) -> Array:
         """One prediction for each row. A frame's columns are matched by name."""
         features = self.read_features(X)
-        return features.values @ self.coef + self.intercept + self.unseen_effects(features).mean
+        return features.blanked(
+            features.values @ self.coef + self.intercept + self.unseen_effects(features).mean
+        )
 
     def _report(self) -> Report:
         pinned = np.count_nonzero(self.coef == self.prior.mean)

@@ -29,8 +29,7 @@ def ridge(problem: Problem, lams: Array) -> Array:
 def _tall(problem: Problem, lam: float) -> Array | None:
     """(XᵀX + λI)⁻¹Xᵀy"""
     X, y = problem.matrix, problem.target
-    gram = problem.normal_matrix
-    return _solve(gram, lam, X.T @ y)
+    return _solve(problem.normal_matrix, lam, X.T @ y)
 
 
 def _wide(problem: Problem, lam: float) -> Array | None:

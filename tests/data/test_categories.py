@@ -88,9 +88,7 @@ def test_one_error_lists_every_column_at_fault():
         day=pd.Timestamp(0),
         power=["?", *map(str, np.arange(59) % 20)],
     )
-    with pytest.raises(
-        ValueError, match=r"'patient'.*nearly every.*'day'.*'power'.*'\?'.*'dose'.*'site'"
-    ):
+    with pytest.raises(ValueError, match=r"'patient'.*nearly every.*'day'.*'power'.*'\?'.*'dose'.*'site'"):
         ridge(table)
 
 
