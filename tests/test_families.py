@@ -10,7 +10,7 @@ from scipy import integrate, stats
 
 import bayesreg as br
 from bayesreg.command import main
-from families import FAMILIES
+from families import FAMILIES, WITH_PENALTY
 from problems import assert_mean, by_density, named, regression, two_features
 
 
@@ -19,7 +19,7 @@ def each(holds=lambda prior: True):
 
 
 WITH_DENSITY = each(lambda prior: prior.has_density)
-WITH_PENALTY = each(lambda prior: prior.has_density and prior.has_mode)
+WITH_MODE = each(lambda prior: prior in WITH_PENALTY)
 
 
 @WITH_DENSITY
@@ -36,7 +36,7 @@ def test_the_density_integrates_to_one_and_the_draws_follow_it(family):
     assert stats.chisquare(counts, 20_000 * masses / masses.sum()).pvalue > 1e-3
 
 
-@WITH_PENALTY
+@WITH_MODE
 def test_the_penalty_is_the_log_density_and_its_slope_matches_differences(family):
     prior, theta = family.replace(alpha=3.0, mean=0.4, factors=2), np.linspace(-2, 3, 12)
     assert_allclose(1.5 * prior.penalty(theta), prior.logpdf(0.4) - prior.logpdf(theta))
@@ -46,7 +46,7 @@ def test_the_penalty_is_the_log_density_and_its_slope_matches_differences(family
     assert kernel.slope(0.7) == pytest.approx((kernel.penalty(0.700001) - kernel.penalty(0.699999)) / 2e-6)
 
 
-@WITH_PENALTY
+@WITH_MODE
 def test_the_proximal_step_beats_every_point_of_a_grid(family):
     prior, rng = family.replace(alpha=30.0, mean=0.4), np.random.default_rng(0)
     for value, step in zip(rng.uniform(-5, 5, 200), 10 ** rng.uniform(-2, 2, 200), strict=True):
@@ -55,7 +55,7 @@ def test_the_proximal_step_beats_every_point_of_a_grid(family):
         assert objective[-1] <= objective.min() + 1e-12
 
 
-@WITH_PENALTY
+@WITH_MODE
 def test_the_map_and_the_path_beat_every_point_of_a_grid(family):
     X, y = two_features()
     model = br.Model(X, y, family.replace(alpha=20.0), 2.5)
@@ -82,7 +82,7 @@ def test_both_samplers_match_quadrature(family, method):
     assert_mean(np.log(posterior.alpha), truth.log_alpha)
 
 
-@WITH_PENALTY
+@WITH_MODE
 def test_the_evidence_and_its_maximum_match_quadrature(family):
     X, y = two_features()
     fitted = br.Model(X, y, family, 2.5, standardize=False).fit_prior()

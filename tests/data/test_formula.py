@@ -179,7 +179,7 @@ def test_gaps_are_named_at_once_or_dropped_before_any_state_is_learnt():
         fit(formula, table.drop(index=[1, 2, 3, 4])),
     )
     assert_allclose(model.map().coef, clean.map().coef)
-    assert np.isnan(model.map().predict(table[:3])).tolist() == table["area"][:3].isna().tolist()
+    assert np.isnan(model.map().predict(table[:3])).tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize(

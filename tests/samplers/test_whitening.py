@@ -5,13 +5,13 @@ from numpy.testing import assert_allclose
 import bayesreg as br
 from bayesreg.samplers.nuts.local_scales import LocalScales
 from bayesreg.samplers.nuts.whitening import Whitening
-from families import FAMILIES
+from families import WITH_PENALTY
 from problems import regression
 
 
 @pytest.mark.parametrize("shape", [(20, 4), (5, 7)])
 @pytest.mark.parametrize(("alpha", "beta"), [(3.0, 2.0), (None, 2.0), (3.0, None), (br.Gamma(2, 1), None)])
-@pytest.mark.parametrize("prior", [prior for prior in FAMILIES if prior.has_density], ids=repr)
+@pytest.mark.parametrize("prior", WITH_PENALTY, ids=repr)
 def test_the_gradient_matches_finite_differences(prior, alpha, beta, shape):
     model = br.Model(*regression(*shape), prior.replace(alpha=alpha), beta)
     target = (Whitening if prior.has_mode else LocalScales).of(

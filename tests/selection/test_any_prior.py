@@ -8,10 +8,10 @@ from scipy.special import logsumexp, softmax
 
 import bayesreg as br
 from bayesreg.approximate.tilted import tilted_moments
-from families import FAMILIES
+from families import WITH_PENALTY
 from problems import regression
 
-each_family = pytest.mark.parametrize("prior", FAMILIES, ids=repr)
+each_family = pytest.mark.parametrize("prior", WITH_PENALTY, ids=repr)
 
 
 def sinh_rule(reach, count):
@@ -20,7 +20,7 @@ def sinh_rule(reach, count):
     return 1e-4 * np.sinh(t), np.log(1e-4 * np.cosh(t) * step)
 
 
-@pytest.mark.parametrize("prior", [*FAMILIES, br.Lq(0.2), br.Lq(0.4), br.Lq(1.5)], ids=repr)
+@pytest.mark.parametrize("prior", [*WITH_PENALTY, br.Lq(0.2), br.Lq(0.4), br.Lq(1.5)], ids=repr)
 @pytest.mark.parametrize("sd", [0.05, 1.0, 30.0, 1e4])
 def test_tilted_moments_match_a_fine_grid(prior, sd):
     z, log_weights = sinh_rule(1e6, 40_001)
