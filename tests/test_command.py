@@ -102,3 +102,24 @@ def test_the_sparse_priors_print_and_draw(name, shown, table, tmp_path, capsys):
     assert main([table, "--target", "y", "--prior", name, "--plot", str(tmp_path / "out.png")]) == 0
     assert shown in capsys.readouterr().out
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_formula_with_weights_writes_its_files(tmp_path, capsys):
+    X, y = regression()
+    data = named(X).assign(y=y, w=2.0, unused=None).rename(columns={"f1": "+1+1"})
+    data.loc[:3, "f0"] = -999
+    data.to_excel(path := tmp_path / "data.xlsx", index=False)
+    given = [str(path), "--weights", "w", "--method", "gibbs", "--out", str(tmp_path / "out.csv")]
+    assert main([*given, "--target", "y"]) == 0
+    assert "--na -999" in capsys.readouterr().err
+    assert "\n'+1+1," in (tmp_path / "out.csv").read_text(encoding="utf-8")
+    assert main([*given, "--formula", "y ~ f0", "--na", "-999", "--save", str(tmp_path / "fit.nc")]) == 0
+    assert "4 rows with a gap" in capsys.readouterr().out
+    assert br.load(tmp_path / "fit.nc").names == ("f0",)
+    assert main([*given, "--formula", "y ~ . - f2"]) == 0
+    assert "Left out (empty): 'unused'" in capsys.readouterr().out
+
+
+def test_the_input_is_never_overwritten(table, capsys):
+    assert main([table, "--target", "y", "--out", table]) == 2
+    assert "overwrite the input" in capsys.readouterr().err

@@ -1,19 +1,28 @@
 import pytest
 
-from bayesreg.data.csv_file import read_table
+from bayesreg.files.cells import read_cells
+from bayesreg.files.table import Request, table_of
 
 CLEAN = "größe,b,y\n1.5,2,3\n-4,5.25,6\n"
 
 
 def read(tmp_path, content, drop=(), decimal=None, encoding="utf-8", separator=None):
     (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_table(tmp_path / "t.csv", "y", drop, decimal, encoding, separator)
+    cells = read_cells(tmp_path / "t.csv", "y", encoding, separator, None)
+    table = table_of(cells, Request("y", drop=drop, decimal=decimal))
+    return table.frame.drop(columns=table.target), table.frame[table.target], table.empty_rows
 
 
 @pytest.mark.parametrize(
     ("content", "options"),
     [
         (CLEAN, {}),
+        ("Results for y\n\n" + CLEAN, {}),
+        ("sep=;\n" + CLEAN.replace(",", ";").replace(".", ","), {}),
+        (CLEAN.replace(",", "   ").replace("y", "Y"), {}),
+        (CLEAN + "?,1,2\n", {}),
+        ('"größe" "b" "y"\n"1" 1.5 2 3\n"2" -4 5.25 6\n', {}),
+        (",größe,b,day,who,same,none,y\n0,1.5,2,2020-01-02,Al,k,,3\n1,-4,5.25,2020-01-03,Bo,k,,6\n", {}),
         (CLEAN.replace(",", ";"), {}),
         (CLEAN.replace(",", "\t"), {}),
         (CLEAN.replace(",", " , "), {}),
@@ -46,20 +55,16 @@ def test_truth_values_are_numbers_and_empty_rows_are_counted(tmp_path):
     ("content", "message"),
     [
         ("", "empty"),
+        ("1,2\n3,4\n", "numbers, not names"),
+        ("a,b,y\n1,2,3\n1,2\n", "line 3 has fewer"),
+        ("a,b,y\n1,2,3\nx,3,4\n2,z,5\n", "line 3, column 'a' .* line 4, column 'b'"),
+        ("a,b,y\n1,,3\n2,,4\n3,1,5\n", "--drop b"),
         ("a,y\n", "no rows"),
-        ("Results 2020\n" + CLEAN, "line 1 .* title"),
-        ("Results,,\n" + CLEAN, "line 1 .* title"),
-        ("a;y\n1,5;2\n", "line 2, column 'a' .* --decimal ','"),
         ("a;y\n1.500;2\n", "groups thousands"),
         ('a,y\n"1,500",2\n', "groups thousands"),
         ("a\ty\n1.200\t2\n950\t3\n", "groups thousands"),
         pytest.param('a,"b,y\n' + "1,2,3\n" * 30_000, "line 1: a quotation mark", id="a long open quotation"),
-        ("a,y\n1,2\n\n,3\n", "line 4, column 'a' is empty"),
-        ("a,b,y\n1,2,3\n1,2\n", "line 3, column 'y' is empty"),
-        ("a,y\n1,2\nNA,3\n", "line 3, column 'a' has 'NA'"),
         ("a,y\n1,2\ninf,3\n", "line 3, column 'a' has 'inf'"),
-        ("site,y\nnorth,2\n", "--drop 'site'"),
-        (",a,y\n0,1,2\n", "--drop 'Unnamed: 0'"),
         ("a,y\n0,1,2\n1,3,4\n", "line 2 has more cells"),
         ("a,y\n1,2\n1,5,2,5\n", "line 3 has more cells"),
         ("a,y\n1,5,2,5\n", "line 2 has more cells"),
@@ -75,8 +80,8 @@ def test_anything_doubtful_is_named(tmp_path, content, message):
 
 
 def test_a_point_is_not_read_as_a_decimal_comma(tmp_path):
-    with pytest.raises(ValueError, match=r"1\.500"):
-        read(tmp_path, "a;y\n1.500;2,5\n", decimal=",")
+    with pytest.raises(ValueError, match=r"1\.5"):
+        read(tmp_path, "a;y\n1.5;2,5\n", decimal=",")
 
 
 def test_points_in_a_dropped_column_do_not_vouch_for_the_rest(tmp_path):
@@ -86,7 +91,7 @@ def test_points_in_a_dropped_column_do_not_vouch_for_the_rest(tmp_path):
 
 @pytest.mark.parametrize("content", ["a\ty\n1.250\t2\n7.000\t3\n", "a;y\n1.250;2.5\n7;3\n"])
 def test_three_decimals_are_not_always_doubted(tmp_path, content):
-    assert list(read(tmp_path, content).X["a"]) == [1.25, 7]
+    assert list(read(tmp_path, content)[0]["a"]) == [1.25, 7]
 
 
 @pytest.mark.parametrize("separator", ";\t")
