@@ -73,7 +73,7 @@ def test_an_error_is_one_line(table, arguments, cause, capsys):
         ("L-q:2", br.Gaussian()),
     ]
     + [
-        (f"{one.family}:{value}", one)
+        (one.family if value is None else f"{one.family}:{value}", one)
         for one in families.FAMILIES
         if one.is_scale_mixture
         for value in one.shape.values()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -44,7 +44,7 @@ class Unusable(NamedTuple):
     reason: str
 
 
-Kind = Numbers | pd.Categorical | Stray | Unusable
+Kind: TypeAlias = Numbers | pd.Categorical | Stray | Unusable
 
 
 def _pattern(mark: str) -> str:
@@ -88,7 +88,7 @@ def kind_of(column: pa.ChunkedArray, marks: str, na: Collection[str], is_categor
     is_category = is_category or pa.types.is_dictionary(column.type)
     if is_category or pa.types.is_large_string(column.type):
         column = column.cast(pa.string())
-    codes_for_gaps = (
+    codes_for_gaps: Collection[float] = (
         np.concatenate([_parsed(pa.array(na, pa.string()), mark) for mark in marks]) if na else []
     )
 

@@ -44,7 +44,7 @@ def suspicions(table: Table) -> list[str]:
         if not isinstance(column.dtype, pd.CategoricalDtype) and name != table.weights:
             values = column.to_numpy()
             if (code := likely_gap_code(values)) is not None:
-                found.setdefault(code, []).append(f"{_rows(np.count_nonzero(values == code))} of {name!r}")
+                found.setdefault(code, []).append(f"{_rows(int(np.sum(values == code)))} of {name!r}")
     return [
         f"{code:.15g} fills {', '.join(places)}, far from the other values. "
         f"If it marks a gap, give --na {code:.15g}"

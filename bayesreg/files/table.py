@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from bayesreg.files.kinds import Kind, Numbers, Stray, Unusable, kind_of, why_no
 _UNNAMED = re.compile(r"Unnamed: \d+")
 _ROW_LABELS = re.compile(r"Unnamed: 0(\.\d+)?|row[._]?names|__index_level_\d+__")
 
-Column = Array | pd.Categorical
+Column: TypeAlias = Array | pd.Categorical
 
 
 class Request(NamedTuple):
