@@ -85,7 +85,7 @@ class Rows:
         ]
         if faults:
             raise ValueError(fault_message(features.faults() + faults))
-        return cls(features, pairing=pairing, complete=complete, **vectors)
+        return cls(features, vectors["y"], vectors.get("weights"), vectors.get("counts"), pairing, complete)
 
     @property
     def dropped(self) -> int:
