@@ -5,6 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import impute
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import Lasso
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -152,3 +154,34 @@ def test_return_std_allows_for_doubt_about_alpha_and_beta():
     _, sd = br.BayesRegressor().fit(X, y).predict(X, return_std=True)
     assert_allclose(sd, model.sample(5000, method="gibbs", seed=0).predict(X)["sd"], rtol=0.05)
     assert (sd > 1.1 * model.fit_prior().exact().predict(X)["sd"]).all()
+
+
+@pytest.mark.parametrize("prior", [br.Laplace(), br.Lq(0.5), br.SpikeSlab()], ids=repr)
+def test_select_from_model_keeps_the_coefficients_that_are_not_zero(prior):
+    X, y = regression(80, 12)
+    selector = SelectFromModel(br.BayesRegressor(prior)).fit(X, y + 20 * X[:, 3])
+    assert list(selector.get_support()) == list(selector.estimator_.coef_ != 0)
+    assert selector.get_support()[[0, 3, 11]].all()
+    assert not selector.get_support().all()
+
+
+@pytest.mark.parametrize("constant", [0.0, 3.1])
+@pytest.mark.parametrize(
+    ("prior", "by"), [(None, "evidence"), (br.Laplace(), "cv"), (br.SpikeSlab(), "evidence")]
+)
+@pytest.mark.parametrize("sample_posterior", [False, True])
+@pytest.mark.filterwarnings("ignore:.*IterativeImputer")
+def test_an_imputer_can_use_it_on_a_table_with_a_constant_column(constant, prior, by, sample_posterior):
+    if "IterativeImputer" not in impute.__all__:
+        import sklearn.experimental.enable_iterative_imputer  # noqa: F401
+
+    X, y = regression(60, 2, noise=0.05)
+    whole = np.column_stack([X, y, np.full(60, constant)])
+    table = whole.copy()
+    table[[1, 2, 3], [2, 3, 0]] = np.nan
+    imputer = impute.IterativeImputer(
+        br.BayesRegressor(prior, by=by), sample_posterior=sample_posterior, max_iter=4, random_state=0
+    )
+    filled = imputer.fit_transform(table)
+    assert_allclose(filled, whole, atol=0.3)
+    assert filled[2, 3] == pytest.approx(constant, abs=1e-12)

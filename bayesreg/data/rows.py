@@ -76,8 +76,8 @@ class Rows:
         ):
             complete = ~gaps
             if 0 < np.count_nonzero(complete) < len(complete) / 2:
-                faults = "; ".join(features.faults()[:8]) or "y or the weights have them"
-                warn(f"gaps cost {gaps.sum():,} of {length:,} rows, so consider dropping a column: {faults}.")
+                causes = "; ".join(features.faults()[:8]) or "y or the weights have them"
+                warn(f"gaps cost {gaps.sum():,} of {length:,} rows, so consider dropping a column: {causes}.")
             features = take_rows(X, features, np.flatnonzero(complete), expected)
             vectors = {name: values[complete] for name, values in vectors.items()}
         faults = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -18,12 +18,12 @@ try:
 except ImportError as error:
     raise ImportError("BayesRegressor needs scikit-learn: install bayesreg's 'sklearn' extra") from error
 
-from bayesreg._util.arrays import Array, Seed
+from bayesreg._util.arrays import EPS, Array, Seed
 from bayesreg.data.inputs import is_dask, read_numbers, unwrap_arrow
 from bayesreg.model import Model
 from bayesreg.priors.base import Prior
 from bayesreg.priors.lq import Gaussian
-from bayesreg.problem.beliefs import Precision
+from bayesreg.problem.beliefs import ConstantTarget, Precision
 from bayesreg.results.exact import Exact
 from bayesreg.results.point import MAP
 from bayesreg.results.posterior import Posterior
@@ -74,7 +74,8 @@ class _PosteriorMean:
 
     def predict(self, X: ArrayLike) -> Array:
         features = self.read_features(X)
-        return features.values @ self.coef + self.intercept + self.posterior.unseen_effects(features).mean
+        unseen = self.posterior.unseen_effects(features)
+        return features.blanked(features.values @ self.coef + self.intercept + unseen.mean)
 
 
 class _Answers:
@@ -86,6 +87,14 @@ class _Answers:
 
     @cached_property
     def point(self) -> MAP | _PosteriorMean:
+        try:
+            return self._estimate()
+        except ConstantTarget as constant:
+            # Imputers and other meta-estimators ask for this. Its noise is its rounding error.
+            self.model = self.model.replace(beta=(constant.rounding or EPS) ** -2)
+            return self._estimate()
+
+    def _estimate(self) -> MAP | _PosteriorMean:
         if self.model.prior.has_mode:
             return self.model.map()
         return _PosteriorMean(self._draws())
@@ -139,6 +148,11 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
             self.prior = (self.prior or Gaussian()).replace(**changes)
         return self
 
+    @property
+    def penalty(self) -> str | None:
+        """``"l1"`` if ``coef_`` has exact zeros: the sign by which ``SelectFromModel`` keeps all the others."""
+        return "l1" if isinstance(self.prior, Prior) and self.prior.has_exact_zeros else None
+
     def _features(self, X: Any, reset: bool) -> Any:
         X = unwrap_arrow(X)
         # Frames go through whole, so that Model checks their index and names a bad column.
@@ -178,7 +192,10 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         self.model_ = kept[model]
         self._readings = _Readings(kept[readings.as_precisions], readings.as_counts and self.model_)
         self._settings = self.intercept, self.standardize
-        chosen = self.model_ if self.by == "evidence" else model.fit_prior(self.by).without_rows()
+        chosen = self.model_
+        if self.by != "evidence":
+            with suppress(ConstantTarget):
+                chosen = model.fit_prior(self.by).without_rows()
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = deepcopy(seed).randint(2**31)

@@ -18,6 +18,15 @@ from bayesreg.problem.standard_form import Problem
 Numbers = TypeVar("Numbers", bound=float | Array)
 
 _LARGEST_LOG_ALPHA = math.log(1e250)
+_NO_SCALE = "so the data have no scale to fit alpha or beta to: give them as numbers"
+
+
+class ConstantTarget(ValueError):
+    """y varies by no more than its `rounding`."""
+
+    def __init__(self, message: str, rounding: float = 0.0) -> None:
+        super().__init__(message)
+        self.rounding = rounding
 
 
 @dataclass(frozen=True)
@@ -133,10 +142,9 @@ def beliefs_about(problem: Problem, strength: Strength, alpha: Precision, beta: 
     variance = max(problem.y_variance, problem.total / max(problem.dof, 1))
     if variance <= 4 * problem.y_rounding**2 and (alpha is None or beta is None):
         if not isinstance(beta, float):
-            cause = "y is constant" if problem.dof > 0 else "there is only one sample (row)"
-            raise ValueError(
-                f"{cause}, so the data have no scale to fit alpha or beta to: give them as numbers"
-            )
+            if problem.dof > 0:
+                raise ConstantTarget(f"y is constant, {_NO_SCALE}", problem.y_rounding)
+            raise ValueError(f"there is only one sample (row), {_NO_SCALE}")
         variance = 1 / beta
     x_variance = problem.squares.sum() / max(problem.dof, 1) or 1.0
     return Beliefs(

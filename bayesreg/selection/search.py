@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from bayesreg._util.text import listing
 from bayesreg._util.threads import serial_blas
 from bayesreg.approximate.modes import fit_by_evidence
 from bayesreg.approximate.peak import Fit, evidence_along
-from bayesreg.data.source import Source, require_unchanged, rows_of
-from bayesreg.data.summary import Summary, merge
+from bayesreg.data.source import Source, rows_of
+from bayesreg.data.summary import Summary
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Precision, Strength
 from bayesreg.problem.standard_form import Coordinates, Problem
+from bayesreg.selection.folds import Folds, splits_of
 from bayesreg.selection.medians import posterior_medians
-from bayesreg.selection.validation import Curve, extended, fold_summaries, k_fold, leave_one_out
+from bayesreg.selection.validation import Curve, extended, k_fold, leave_one_out
 
 _SEVERAL_PEAKS = "The evidence has several peaks, so the MAP may lie far from the posterior."
 _MIXED_UNITS = " Columns in very different units do this: consider standardize=True."
@@ -179,7 +180,8 @@ def by_validation(
     standard_form: Callable[[Summary], tuple[Problem, Coordinates]],
     prior: Prior,
     beta: Precision,
-    folds: Any,
+    folds: Folds | None,
+    rule: str = "min",
 ) -> Choice:
     if not prior.has_mode:
         raise ValueError(f"cross-validation scores the MAP, and {prior} has none: use fit_prior()")
@@ -209,13 +211,19 @@ def by_validation(
     if leave_out_one:
         validate, name = partial(leave_one_out, rows, problem, coordinates), "leave-one-out cross-validation"
     else:
-        parts = fold_summaries(rows, 10 if folds is None else folds)
-        require_unchanged(source.summary, merge(*parts))
-        validate, name = k_fold(parts, standard_form, prior, held), f"{len(parts)}-fold cross-validation"
+        splits = splits_of(source, 10 if folds is None else folds)
+        if rule == "1se" and len(splits) < 2:
+            raise ValueError("rule='1se' needs at least 2 splits, to estimate the standard error")
+        validate, name = k_fold(splits, standard_form, prior, held), f"{len(splits)}-fold cross-validation"
     curve = _past_plateau(problem, prior, held, validate, extended(validate, prior.default_lams(problem)))
     best = int(np.argmin(curve.scores))
-    lam = float(curve.lams[best])
-    coef = prior.solve(problem, curve.lams[best : best + 1], held).coef[0]
+    chosen = best
+    if rule == "1se":
+        # The strongest penalty whose error is within one standard error of the least.
+        chosen = int(np.argmax(curve.scores <= curve.scores[best] + curve.errors[best]))
+        name += " and the one-standard-error rule"
+    lam = float(curve.lams[chosen])
+    coef = prior.solve(problem, np.array([lam]), held).coef[0]
     used = prior.effective_parameters(problem, lam, held, coef)
     if not (prior.is_homogeneous or isinstance(beta, float)):
         name += ", with beta by evidence"
@@ -226,7 +234,7 @@ def by_validation(
     elif best == 0:
         # Heavy tails let large coefficients escape even there.
         notes.append("The error is least at the largest λ tried, so a larger one may do as well.")
-    elif best == len(curve.lams) - 1:
+    elif chosen == len(curve.lams) - 1:
         notes.append(_smallest_lam_note(problem, coef))
     if isinstance(alpha, float):
         beta = alpha / lam

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.errors import whole
 from bayesreg._util.threads import parallel_map, slices
-from bayesreg.data.copies import distinct_rows, fingerprints
 from bayesreg.data.features import Matrix, is_sparse
-from bayesreg.data.inputs import require_same_index
 from bayesreg.data.rows import Rows
-from bayesreg.data.summarise import summarise
-from bayesreg.data.summary import Summary, merge
+from bayesreg.data.summary import Summary
 from bayesreg.priors.base import Prior
 from bayesreg.problem.standard_form import Coordinates, Problem
+from bayesreg.selection.folds import Split
 
 _EXTENSIONS = 4
 
@@ -87,67 +84,38 @@ def leave_one_out(rows: Rows, problem: Problem, coordinates: Coordinates, lams: 
     return Curve(lams, first, np.sqrt(np.maximum(second - first**2, 0) / effective_rows))
 
 
-def _units_to_deal(rows: Rows, used: Array) -> Array:
-    """A number for each row in use. Where a fit could learn rows by heart, exact copies share theirs."""
-    if distinct_rows(rows.X, rows.y, rows.total_weights) is None:
-        return np.arange(len(used))
-    _, first, group = np.unique(fingerprints(rows.X, rows.y)[used], return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[group]
-
-
-def fold_summaries(rows: Rows, folds: Any) -> list[Summary]:
-    """`folds` is their number, filled by a fixed shuffle, or a label for each row that the user gave."""
-    used = np.flatnonzero(rows.total_weights)
-    given = len(rows) + rows.dropped
-    if np.ndim(folds) == 0:
-        units = _units_to_deal(rows, used)
-        labels = np.random.default_rng(0).permutation(units.max() + 1)[units] % whole("folds", folds, 2)
-    elif np.shape(folds) == (given,):
-        import pandas as pd
-
-        require_same_index(folds, "folds", *rows.pairing)
-        places = used if rows.complete is None else np.flatnonzero(rows.complete)[used]
-        labels = pd.factorize(np.asarray(folds, dtype=object)[places])[0]
-        if (labels < 0).any():
-            raise ValueError(f"folds has no label for row {places[np.argmin(labels)]}")
-    else:
-        raise ValueError(f"folds must be a number, or one label for each of the {given} rows")
-    members = [used[labels == label] for label in range(labels.max() + 1)]
-    if len(members) < 2:
-        raise ValueError("cross-validation needs at least 2 folds, and they need rows")
-    parts = parallel_map(lambda chosen: summarise(rows[chosen]), members, light=rows.X.size < 10**6)
-    return [part for part in parts if part]
-
-
 def k_fold(
-    folds: list[Summary],
+    splits: list[Split],
     standard_form: Callable[[Summary], tuple[Problem, Coordinates]],
     prior: Prior,
     beta: float,
 ) -> Callable[[Array], Curve]:
     """Each training set is standardised on its own, and has the same prior, so the same λ."""
-    shares = np.array([fold.weight for fold in folds]) / sum(fold.weight for fold in folds)
-    light = len(folds[0].x_mean) < 50 and prior.update_flops < 1e4
+    shares = np.array([split.test.weight for split in splits])
+    shares /= shares.sum()
+    light = len(splits[0].test.x_mean) < 50 and prior.update_flops < 1e4
 
     # Ten folds are worth keeping for a second grid; one for each row could fill the memory.
     @lru_cache(maxsize=10)
     def training(k: int) -> tuple[Problem, Coordinates]:
-        others = cast(Summary, merge(*folds[:k], *folds[k + 1 :]))
+        others = splits[k].training()
+        if others is None:
+            raise ValueError(f"split {k} has no complete row with any weight to train on")
         try:
             return standard_form(others)
         except ValueError as error:
             raise ValueError(f"with one fold of the rows held out, {error}") from None
 
     def held_out_error(lams: Array, k: int) -> Array:
-        (problem, coordinates), test = training(k), folds[k]
+        (problem, coordinates), test = training(k), splits[k].test
         coef = coordinates.coefficients(prior.solve(problem, lams, beta).coef)
         bias = test.y_mean - coordinates.y_mean - coef @ (test.x_mean - coordinates.x_mean)
         return test.centred.rss(coef) / test.weight + bias**2
 
     def validate(lams: Array) -> Curve:
-        errors = np.array(parallel_map(partial(held_out_error, lams), range(len(folds)), light=light))
+        errors = np.array(parallel_map(partial(held_out_error, lams), range(len(splits)), light=light))
         mean = shares @ errors
-        return Curve(lams, mean, np.sqrt(shares @ (errors - mean) ** 2 / (len(folds) - 1)))
+        return Curve(lams, mean, np.sqrt(shares @ (errors - mean) ** 2 / max(len(splits) - 1, 1)))
 
     return validate
 

@@ -3,7 +3,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Lasso
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.model_selection import (
+    GroupKFold,
+    PredefinedSplit,
+    ShuffleSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -74,3 +80,47 @@ def test_a_flat_coefficient_that_rests_on_one_fold_is_explained():
     X[:, 0] = np.arange(40) == 7
     with pytest.raises(ValueError, match=r"one fold of the rows held out, .*'x0' undetermined"):
         br.Model(X, y, br.Laplace(factors=[0, 1, 1, 1])).fit_prior("cv")
+
+
+@pytest.mark.parametrize("splitter", [TimeSeriesSplit(3), ShuffleSplit(4, test_size=0.2, random_state=0)])
+def test_splitters_and_lists_of_splits_match_refitting(splitter):
+    X, y = regression(50, 6)
+    X[[3, 41], 0] = np.nan
+    complete = ~np.isnan(X[:, 0])
+    model = br.Model(X, y, br.Laplace(), missing="drop")
+    search = model.fit_prior("cv", folds=splitter).search
+    for folds in (list(splitter.split(X)), splitter.split(X)):
+        assert_allclose(model.fit_prior("cv", folds=folds).search.scores, search.scores)
+    errors = []
+    for train, test in splitter.split(X):
+        train, test = train[complete[train]], test[complete[test]]
+        lasso = Lasso(search.lams[30] / (2 * len(train)), tol=1e-13, max_iter=10**6)
+        errors.extend(
+            y[test] - make_pipeline(StandardScaler(), lasso).fit(X[train], y[train]).predict(X[test])
+        )
+    assert search.scores[30] == pytest.approx(np.mean(np.square(errors)), rel=1e-6)
+
+
+@pytest.mark.parametrize("prior", [br.Gaussian(), br.Laplace()])
+def test_the_one_standard_error_rule_takes_the_strongest_penalty_that_is_nearly_as_good(prior):
+    search = br.Model(*regression(60, 8), prior).fit_prior("cv", rule="1se").search
+    best = search.scores.argmin()
+    assert search.lam == pytest.approx(
+        search.lams[search.scores <= search.scores[best] + search.errors[best]].max()
+    )
+    assert search.lam > search.lams[best]
+
+
+@pytest.mark.parametrize(
+    ("folds", "cause"),
+    [
+        (GroupKFold(3), r"split\(X, y, groups\)"),
+        ([(range(30), range(29, 40))], "row 29, which it also trains on"),
+        ([(range(30), [40])], "from 0 to 39"),
+        ([(range(30), [])], "test rows of split 0"),
+        ([], "no split"),
+    ],
+)
+def test_bad_splits_are_named(folds, cause):
+    with pytest.raises(ValueError, match=cause):
+        br.Model(*regression(), br.Laplace()).fit_prior("cv", folds=folds)
