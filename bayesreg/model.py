@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesreg._util.arrays import Array, Seed, frozen
-from bayesreg._util.errors import tail_mass
+from bayesreg._util.errors import tail_mass, whole
 from bayesreg._util.text import Report, Reportable, listing
 from bayesreg._util.threads import serial_blas
 from bayesreg.data.features import TableLike
-from bayesreg.data.rows import Reading
+from bayesreg.data.rows import Reading, Rows
 from bayesreg.data.source import Absence, Source, extended, read, rows_of
 from bayesreg.data.summary import Factor, Summary, require_square_fits
 from bayesreg.interop.equivalents import Equivalents, require_equivalent
@@ -31,8 +31,10 @@ from bayesreg.results.exact import Exact, exact_posterior
 from bayesreg.results.notes import data_notes, statement
 from bayesreg.results.point import MAP, Path
 from bayesreg.results.posterior import Posterior
+from bayesreg.results.prior_draws import JointPrior
 from bayesreg.results.sampling import Request, sampled_posterior
 from bayesreg.results.search import Search
+from bayesreg.results.simulation import Simulator
 from bayesreg.selection.search import Choice, by_evidence, by_validation, held_beta, perfect_fit_notes
 from bayesreg.solvers.lq import checked_lams
 
@@ -282,11 +284,17 @@ class Model(Reportable):
         vars(model).update(_source=self._source._replace(rows=Absence.DROPPED))
         return model
 
-    def fit_prior(self, by: str = "evidence", *, folds: ArrayLike | None = None) -> Model:
+    def rows_for(self, purpose: str) -> Rows:
+        """The fitted rows, with their ``X`` and ``y``. If they are gone, the error names this ``purpose``."""
+        return rows_of(self._source, purpose)
+
+    def fit_prior(self, by: str = "evidence", *, folds: object = None, rule: str = "min") -> Model:
         """A model in which α and β are numbers, with the record of the choice in ``search``.
 
         ``by="cv"`` is exact leave-one-out under a Gaussian prior, and else 10-fold. ``folds`` gives
-        another number of folds, or a label for each row. If nothing is unknown, it is this model.
+        another number of folds, a label for each row, a scikit-learn splitter, or a list of (train, test).
+        ``rule="1se"`` takes the strongest prior within one standard error of the least error.
+        If nothing is unknown, it is this model.
 
         Under :class:`Horseshoe` and :class:`SpikeSlab` the unknowns, ``inclusion`` among them, are set to
         their posterior medians, from a Gibbs run with a fixed seed.
@@ -295,12 +303,16 @@ class Model(Reportable):
             raise ValueError(f"by must be 'evidence' or 'cv', not {by!r}")
         if by == "evidence" and folds is not None:
             raise ValueError("folds applies only with by='cv'")
+        if rule not in ("min", "1se"):
+            raise ValueError(f"rule must be 'min' or '1se', not {rule!r:.40}")
+        if by == "evidence" and rule != "min":
+            raise ValueError("rule applies only with by='cv'")
         if self.lam is not None and None not in self.prior.shape.values():
             return self
         if by == "evidence":
             return self._by_evidence
         self._require_mode()
-        return self._fitted(by_validation(self._source, self._form, self.prior, self.beta, folds))
+        return self._fitted(by_validation(self._source, self._form, self.prior, self.beta, folds, rule))
 
     @cached_property
     def _by_evidence(self) -> Model:
@@ -404,6 +416,26 @@ class Model(Reportable):
             unit_variance=self._unit_variance,
             scales=self.scales,
             request=Request(draws=draws, chains=chains, method=method, seed=seed, progress=progress),
+        )
+
+    def simulate(self, X: ArrayLike | None = None, draws: int = 200, *, seed: Seed = None) -> Array:
+        """Prior predictive y, of shape (draws, rows), for ``X`` or else the fitted rows at their own weights.
+
+        Each line has its own draw of α, β and whatever else is unknown. The flat intercept is held where the
+        mean row predicts the mean of y. Any other flat prior is an error.
+        """
+        problem, coordinates = self._standard
+        joint = JointPrior(self.positional_prior, self._beliefs(), coordinates, problem.p, self.names)
+        rng = np.random.default_rng(seed)
+        simulator = Simulator(
+            columns=self._source.columns,
+            prior=self.positional_prior,
+            scales=self.scales,
+            unit_variance=self._unit_variance,
+            rows_for=self.rows_for,
+        )
+        return simulator.simulate(
+            lambda part: joint.draw(part.stop - part.start, rng), X, whole("draws", draws, 1), None, rng
         )
 
     def compare(

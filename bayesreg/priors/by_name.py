@@ -58,7 +58,7 @@ class ByName(Mapping[str, float]):
         positions = {name: j for j, name in enumerate(columns.names)}
         known = list(terms | positions)
         if unknown := [name for name in self if name not in terms and name not in positions]:
-            named = "; ".join(_with_nearest(name, known) for name in unknown[:_MOST_SHOWN])
+            named = "; ".join(with_nearest(name, known) for name in unknown[:_MOST_SHOWN])
             raise ValueError(
                 f"the prior's {argument} names what the model lacks: {named}. It has {listing(known)}"
             )
@@ -74,7 +74,7 @@ class ByName(Mapping[str, float]):
         return values
 
 
-def _with_nearest(name: str, known: list[str]) -> str:
+def with_nearest(name: str, known: list[str]) -> str:
     folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), folded, n=1)
     return f"{name!r} (did you mean {folded[nearest[0]]!r}?)" if nearest else repr(name)

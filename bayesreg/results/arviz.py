@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.errors import warn_unconverged
+from bayesreg._util.errors import warn, warn_unconverged
 from bayesreg._util.limits import require_fits
 from bayesreg._util.text import Report, Reportable
 from bayesreg._util.threads import parallel_map, slices
@@ -31,6 +31,7 @@ class Loo(Reportable):
     """The expected log predictive density ``elpd`` (higher is better), its ``se``, and ``p_loo``.
 
     ``pointwise`` and ``pareto_k`` have one value for each row. A k above 0.7 makes that row unreliable.
+    ``pit`` is each row's leave-one-out predictive CDF at its y, which is uniform if the model is right.
     """
 
     elpd: float
@@ -38,6 +39,7 @@ class Loo(Reportable):
     p_loo: float
     pointwise: Array
     pareto_k: Array
+    pit: Array
 
     def _report(self) -> Report:
         lines = [
@@ -59,21 +61,30 @@ def groups(posterior: Posterior, names: list[str]) -> dict[str, xr.Dataset]:
     return result
 
 
-def _log_likelihood(posterior: Posterior, rows: Rows) -> Array:
-    """½·log(βw/2π) − ½·βw·(y − b − θᵀx)², of shape (row, draw), for one copy of each row."""
-    beta = posterior.beta.ravel()
-    terms = rows.X @ posterior.pooled_coef.T
-    terms += posterior.intercept.ravel()
-    terms -= rows.y[:, None]
-    terms *= terms
-    terms *= -beta / 2
+def _precisions(rows: Rows) -> Array:
+    """A row with no weight is no observation, and any finite value will do."""
+    return np.where(rows.precisions > 0, rows.precisions, 1)[:, None]
+
+
+def _standard_residuals(posterior: Posterior, rows: Rows) -> Array:
+    """z = √(βw)·(y − b − θᵀx), of shape (row, draw)."""
+    z = rows.X @ posterior.pooled_coef.T
+    z += posterior.intercept.ravel()
+    z -= rows.y[:, None]
+    z *= -np.sqrt(posterior.beta.ravel())
     if rows.weights is not None:
-        # A row with no weight is no observation, and any finite value will do.
-        weights = np.where(rows.weights > 0, rows.weights, 1)[:, None]
-        terms *= weights
-        terms += np.log(weights) / 2
-    terms += np.log(beta / (2 * np.pi)) / 2
-    return terms
+        z *= np.sqrt(_precisions(rows))
+    return z
+
+
+def _log_likelihood(posterior: Posterior, rows: Rows, z: Array) -> Array:
+    """½·log(βw/2π) − ½·z², for one copy of each row, in the memory of z."""
+    z *= z
+    z /= -2
+    if rows.weights is not None:
+        z += np.log(_precisions(rows)) / 2
+    z += np.log(posterior.beta.ravel() / (2 * np.pi)) / 2
+    return z
 
 
 def _container(tree: xr.DataTree) -> Any:
@@ -82,21 +93,57 @@ def _container(tree: xr.DataTree) -> Any:
     return az.from_datatree(tree) if az.__version__.startswith("0.") else tree
 
 
-def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
-    result = {name: group.copy(deep=True) for name, group in groups(posterior, list(posterior.names)).items()}
-    if log_likelihood:
-        rows = posterior.rows_for("The log likelihood")
-        shape = posterior.beta.shape
-        copies = rows.observations
-        way_out = "Use loo(), which works in chunks of rows"
-        require_fits("The log likelihood", (math.prod(shape), int(copies.sum())), way_out)
-        if rows.weighted:
-            rows = rows[np.repeat(np.arange(len(rows)), copies.astype(int))]
-        terms = _log_likelihood(posterior, rows).T.reshape(*shape, -1)
-        coords = {axis: result["posterior"][axis] for axis in DRAW_AXES} | {"row": np.arange(len(rows))}
-        result["log_likelihood"] = xr.Dataset({"y": ((*DRAW_AXES, "row"), terms)}, coords)
-        result["observed_data"] = xr.Dataset({"y": ("row", rows.y.copy())}, {"row": coords["row"]})
-    return _container(xr.DataTree.from_dict(result))
+def _observations(posterior: Posterior, what: str, way_out: str) -> Rows:
+    """Each row as often as its count, if a number for each draw of each would fit."""
+    rows = posterior.rows_for(what)
+    copies = rows.observations
+    require_fits(what, (posterior.beta.size, int(copies.sum())), way_out)
+    return rows[np.repeat(np.arange(len(rows)), copies.astype(int))] if rows.weighted else rows
+
+
+def _y_group(values: Array, chains: int) -> xr.Dataset:
+    """From values of shape (pooled draw, row)."""
+    values = values.reshape(chains, -1, values.shape[1])
+    axes = (*DRAW_AXES, "row")
+    coords = {axis: np.arange(size) for axis, size in zip(axes, values.shape, strict=True)}
+    return xr.Dataset({"y": (axes, values)}, coords)
+
+
+def _predictive_groups(posterior: Posterior, rows: Rows) -> dict[str, xr.Dataset]:
+    """The same every time. The prior has one chain, as in PyMC."""
+    rng = np.random.default_rng(0)
+    chains, draws = posterior.beta.shape
+    simulator = posterior.simulator
+    factors = simulator.own_noise_factors(rows)
+    y = simulator.at(posterior.parameters.part, rows.features, factors, chains * draws, rng)
+    result = {"posterior_predictive": _y_group(y, chains)}
+    assert posterior.joint_prior is not None
+    if fault := posterior.joint_prior.fault:
+        warn(f"the groups prior and prior_predictive are left out, because {fault}")
+        return result
+    drawn = posterior.joint_prior.draw(draws, rng)
+    y = simulator.at(drawn.part, rows.features, factors, draws, rng)
+    scalars = {name: (DRAW_AXES, getattr(drawn, name)[None]) for name in posterior.per_draw}
+    prior = xr.Dataset(
+        {"coef": ((*DRAW_AXES, "feature"), drawn.coef[None]), **scalars},
+        {"chain": [0], "draw": np.arange(draws), "feature": list(posterior.names)},
+    )
+    return result | {"prior": prior, "prior_predictive": _y_group(y, 1)}
+
+
+def to_arviz(posterior: Posterior, log_likelihood: bool, predictive: bool) -> Any:
+    result = {}
+    if predictive:
+        rows = _observations(posterior, "The posterior predictive", "Use simulate() with fewer draws")
+        result = _predictive_groups(posterior, rows)
+    elif log_likelihood:
+        rows = _observations(posterior, "The log likelihood", "Use loo(), which works in chunks of rows")
+    if predictive or log_likelihood:
+        terms = _log_likelihood(posterior, rows, _standard_residuals(posterior, rows))
+        result["log_likelihood"] = _y_group(terms.T, chains=len(posterior.beta))
+        result["observed_data"] = xr.Dataset({"y": ("row", rows.y.copy())}, {"row": np.arange(len(rows))})
+    draws = {name: group.copy(deep=True) for name, group in groups(posterior, list(posterior.names)).items()}
+    return _container(xr.DataTree.from_dict(draws | result))
 
 
 def _smoothed_weights(log_likelihood: Array, efficiency: float) -> tuple[Array, Array]:
@@ -121,7 +168,10 @@ def loo(posterior: Posterior) -> Loo:
     efficiency = min(float(ess.mean()) / draws, 1.0)
 
     def chunk(part: slice) -> Array:
-        terms = _log_likelihood(posterior, rows[part])
+        own = rows[part]
+        z = _standard_residuals(posterior, own)
+        below = ndtr(z)
+        terms = _log_likelihood(posterior, own, z)
         log_weights = np.full(terms.shape, -math.log(draws))
         k = np.zeros(len(terms))
         # A row of count k stands for k copies, of which one is left out. One that is equally likely
@@ -130,12 +180,13 @@ def loo(posterior: Posterior) -> Loo:
             log_weights[used], k[used] = _smoothed_weights(terms[used], efficiency)
         left_out = logsumexp(terms + log_weights, axis=1)
         left_in = logsumexp(terms, axis=1) - math.log(draws)
-        return np.array([left_out, left_in, k])
+        pit = np.einsum("ij,ij->i", below, np.exp(log_weights)).clip(0, 1)
+        return np.array([left_out, left_in, k, pit])
 
     with warnings.catch_warnings():
         # ArviZ's generalised Pareto fit overflows harmlessly.
         warnings.simplefilter("ignore", RuntimeWarning)
-        pointwise, fitted, k = np.hstack(parallel_map(chunk, slices(len(rows), 2**19 // draws)))
+        pointwise, fitted, k, pit = np.hstack(parallel_map(chunk, slices(len(rows), 2**19 // draws)))
     if doubtful := np.count_nonzero(k > (limit := min(0.7, 1 - 1 / math.log10(draws)))):
         warn_unconverged(
             f"loo() is unreliable for {doubtful} of {len(k)} rows: row {k.argmax()} has Pareto k = "
@@ -143,4 +194,6 @@ def loo(posterior: Posterior) -> Loo:
         )
     elpd = float(counts @ pointwise)
     se = math.sqrt(counts @ (pointwise - elpd / counts.sum()) ** 2)
-    return Loo(elpd=elpd, se=se, p_loo=float(counts @ fitted - elpd), pointwise=pointwise, pareto_k=k)
+    return Loo(
+        elpd=elpd, se=se, p_loo=float(counts @ fitted - elpd), pointwise=pointwise, pareto_k=k, pit=pit
+    )

@@ -11,16 +11,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesreg._util.arrays import Array
-from bayesreg._util.errors import tail_mass
+from bayesreg._util.arrays import Array, Seed, frozen
+from bayesreg._util.errors import tail_mass, whole
 from bayesreg._util.text import Report
 from bayesreg.data.rows import Rows
 from bayesreg.data.source import Absence, Source, rows_of
 from bayesreg.problem.beliefs import Precision
 from bayesreg.results.base import Result, noise_factors, predictions
+from bayesreg.results.contrast import contrast_label, contrast_weights
 from bayesreg.results.convergence import Diagnostics
+from bayesreg.results.explained import r_squared
 from bayesreg.results.leading import leading, ranking
+from bayesreg.results.prior_draws import JointPrior
 from bayesreg.results.quantiles import Centred, describe_columns, describe_predictions
+from bayesreg.results.simulation import Parameters, Simulator
 from bayesreg.samplers.draws import MISSED_PEAK
 
 if TYPE_CHECKING:
@@ -45,7 +49,8 @@ class Posterior(Result):
     notes: tuple[str, ...]
 
     # The rest serves the methods below, and saving.
-    # Functions of each draw that need the data, (chain, draw). They are left out of the diagnostics.
+    # Functions of each draw that need the data, (chain, draw). They come from a file: until it is saved,
+    # a posterior works them out on first use.
     derived: Mapping[str, Array] = field(default_factory=dict)
     # Further columns of the summary, (p,).
     estimates: Mapping[str, Array] = field(default_factory=dict)
@@ -59,6 +64,7 @@ class Posterior(Result):
     scales: Array
     # None once loaded from a file.
     source: Source | None
+    joint_prior: JointPrior | None = None
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -78,7 +84,37 @@ class Posterior(Result):
     @property
     def per_draw(self) -> dict[str, Array]:
         fixed = {"intercept": self.intercept, "alpha": self.alpha, "beta": self.beta}
-        return {**fixed, **self.scalars, **self.derived}
+        return {**fixed, **self.scalars}
+
+    @cached_property
+    def r2(self) -> Array:
+        """The share of the variance explained, (chain, draw): v/(v + noise variance).
+
+        v is the variance (n − 1) of the fitted values. With weights, it is as in weighted least squares.
+        """
+        if "r2" in self.derived:
+            return self.derived["r2"]
+        if self.source is None:
+            raise ValueError("this posterior was saved without r2, which needs the data: sample it again")
+        shares = r_squared(self.source.summary, self.pooled_coef, self.beta.ravel(), self.unit_variance)
+        return frozen(shares.reshape(self.beta.shape))
+
+    @property
+    def parameters(self) -> Parameters:
+        inclusion = self.scalars["inclusion"].ravel() if "inclusion" in self.scalars else None
+        return Parameters(
+            self.pooled_coef, self.intercept.ravel(), self.alpha.ravel(), self.beta.ravel(), inclusion
+        )
+
+    @property
+    def simulator(self) -> Simulator:
+        return Simulator(
+            columns=self.columns,
+            prior=self.prior,
+            scales=self.scales,
+            unit_variance=self.unit_variance,
+            rows_for=self.rows_for,
+        )
 
     def rows_for(self, purpose: str) -> Rows:
         if self.source is None:
@@ -106,7 +142,7 @@ class Posterior(Result):
         factors = noise_factors(weights, features, self.unit_variance)
         noise_sd = self.beta.ravel() ** -0.5 if noise else None
         unseen = self.unseen_effects(features, self.scales)
-        inclusion = self.scalars["inclusion"].ravel() if "inclusion" in self.scalars else None
+        inclusion = self.parameters.inclusion
         mean, sd, lower, upper = describe_predictions(
             features.values,
             self.pooled_coef,
@@ -118,11 +154,53 @@ class Posterior(Result):
         )
         return predictions(features, mean + unseen.mean, sd, lower + unseen.mean, upper + unseen.mean)
 
-    def to_arviz(self, log_likelihood: bool = False) -> Any:
-        """The draws for ArviZ. The log likelihood, of size draws × n, is added only on request."""
+    def simulate(
+        self,
+        X: ArrayLike | None = None,
+        draws: int = 200,
+        *,
+        weights: ArrayLike | None = None,
+        seed: Seed = None,
+    ) -> Array:
+        """Posterior predictive y, of shape (draws, rows). Each line comes from one posterior draw.
+
+        With no ``X`` it is one y for each fitted row, whatever its count, at that row's own weight.
+        ``weights`` are as in :meth:`predict`.
+        """
+        draws = whole("draws", draws, 1)
+        rng = np.random.default_rng(seed)
+        # No draw is used twice until all have been used.
+        order = rng.permutation(self.beta.size)
+        pooled = self.parameters
+
+        def parameters(part: slice) -> Parameters:
+            return pooled.part(order[np.arange(part.start, part.stop) % len(order)])
+
+        return self.simulator.simulate(parameters, X, draws, weights, rng)
+
+    def contrast(self, weights: Mapping[str, float], level: float = 0.95) -> pd.DataFrame:
+        """One row of ``mean, sd, lower, upper, p_positive`` for Σ weight·coefficient.
+
+        A level goes by its indicator's name, as in ``{"region[north]": 1, "region[south]": -1}``. Where one
+        indicator stands for two levels, the first can be named too, and its effect is 0.
+        """
+        import pandas as pd
+
+        by_column = contrast_weights(weights, self.columns)
+        values = self.pooled_coef[:, list(by_column)] @ np.array(list(by_column.values()))
+        mean, sd, lower, upper = describe_columns(values[:, None], tail_mass(level))
+        table = {"mean": mean, "sd": sd, "lower": lower, "upper": upper, "p_positive": np.mean(values > 0)}
+        return pd.DataFrame(table, pd.Index([contrast_label(weights)], name="contrast"))
+
+    def to_arviz(self, log_likelihood: bool = False, predictive: bool = False) -> Any:
+        """The draws for ArviZ. Groups of size draws × n are added only on request.
+
+        ``predictive`` adds all that ArviZ's checks need: ``prior``, ``prior_predictive``,
+        ``posterior_predictive``, ``observed_data`` and, for LOO-PIT, the log likelihood.
+        """
         from bayesreg.results.arviz import to_arviz
 
-        return to_arviz(self, log_likelihood)
+        return to_arviz(self, log_likelihood, predictive)
 
     def loo(self) -> Loo:
         """Leave-one-out predictive accuracy, by ArviZ's Pareto-smoothed importance sampling."""

@@ -12,6 +12,7 @@ from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Belief, Beliefs, Precision
 from bayesreg.problem.standard_form import Coordinates, Problem
 from bayesreg.results.posterior import Posterior
+from bayesreg.results.prior_draws import JointPrior
 from bayesreg.results.salvage import what_can_be_trusted
 from bayesreg.results.sparsity import sparsity_notes
 from bayesreg.samplers.run import choose_method, run_sampler
@@ -77,6 +78,7 @@ def sampled_posterior(
         unit_variance=unit_variance,
         scales=scales,
         source=source,
+        joint_prior=JointPrior(prior, beliefs, coordinates, problem.p, source.columns.names),
     )
     diagnostics = posterior.diagnostics
     if not diagnostics.converged:

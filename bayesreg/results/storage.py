@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,8 +30,11 @@ from bayesreg.samplers.diagnostics import convergence_diagnostics
 
 
 def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
+    if posterior.source is not None:
+        posterior = replace(posterior, derived={**posterior.derived, "r2": posterior.r2})
     names = [printable(name) for name in posterior.names]
     datasets = groups(posterior, names)
+    datasets["posterior"].update({name: (DRAW_AXES, values) for name, values in posterior.derived.items()})
     datasets["posterior"].attrs = {"bayesreg_format": FORMAT, "bayesreg_model": describe(posterior)}
     if posterior.estimates:
         estimates = {name: ("feature", values) for name, values in posterior.estimates.items()}
