@@ -35,6 +35,7 @@ from bayesreg.results.prior_draws import JointPrior
 from bayesreg.results.sampling import Request, sampled_posterior
 from bayesreg.results.search import Search
 from bayesreg.results.simulation import Simulator
+from bayesreg.selection.folds import Folds
 from bayesreg.selection.search import Choice, by_evidence, by_validation, held_beta, perfect_fit_notes
 from bayesreg.solvers.lq import checked_lams
 
@@ -68,6 +69,9 @@ class Model(Reportable):
     intercept: bool
     search: Search | None
     _source: Source
+    # Only with a `search`: the model that it began from, and its rule.
+    _unfitted: Model
+    _rule: str
     _standardize: bool | None
 
     def __init__(
@@ -284,11 +288,22 @@ class Model(Reportable):
         vars(model).update(_source=self._source._replace(rows=Absence.DROPPED))
         return model
 
+    @property
+    def source(self) -> Source:
+        """The data as the package holds them. This and ``refit`` serve :func:`rank`."""
+        return self._source
+
+    def refit(self, source: Source) -> Model:
+        """The same model of other rows. What :meth:`fit_prior` chose is chosen again, from those alone."""
+        if self.search is None:
+            return self._with(self.prior, self.beta, source)
+        return self._unfitted.refit(source).fit_prior(self.search.by, rule=self._rule)
+
     def rows_for(self, purpose: str) -> Rows:
         """The fitted rows, with their ``X`` and ``y``. If they are gone, the error names this ``purpose``."""
         return rows_of(self._source, purpose)
 
-    def fit_prior(self, by: str = "evidence", *, folds: object = None, rule: str = "min") -> Model:
+    def fit_prior(self, by: str = "evidence", *, folds: Folds | None = None, rule: str = "min") -> Model:
         """A model in which α and β are numbers, with the record of the choice in ``search``.
 
         ``by="cv"`` is exact leave-one-out under a Gaussian prior, and else 10-fold. ``folds`` gives
@@ -312,17 +327,19 @@ class Model(Reportable):
         if by == "evidence":
             return self._by_evidence
         self._require_mode()
-        return self._fitted(by_validation(self._source, self._form, self.prior, self.beta, folds, rule))
+        return self._fitted(by_validation(self._source, self._form, self.prior, self.beta, folds, rule), rule)
 
     @cached_property
     def _by_evidence(self) -> Model:
         return self._fitted(by_evidence(self._standard[0], self.prior, self.beta))
 
-    def _fitted(self, choice: Choice) -> Model:
+    def _fitted(self, choice: Choice, rule: str = "min") -> Model:
         search = Search.of(choice)
         prior = self.prior.replace(alpha=search.alpha, standardized=self.standardize, **choice.shape)
         model = self._with(prior, search.beta, self._source, search)
         vars(model).update(_standard=self._standard, _discounted_copies=self._discounted_copies)
+        unfitted = self._with(self.prior, self.beta, self._source._replace(rows=Absence.DROPPED))
+        vars(model).update(_unfitted=unfitted, _rule=rule)
         return model
 
     def _require_mode(self) -> None:

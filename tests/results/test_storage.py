@@ -221,7 +221,8 @@ def test_further_scalars_and_estimates_are_shown_and_saved(posterior, tmp_path):
         assert not result.scalars["inclusion"].flags.writeable
         for drawn in (result.to_arviz().posterior, az.from_netcdf(tmp_path / "fit.nc").posterior):
             assert_array_equal(drawn["inclusion"], stuck)
-            assert_array_equal(drawn["r2"], richer.derived["r2"])
+        assert_array_equal(result.r2, richer.derived["r2"])
+    assert_array_equal(az.from_netcdf(tmp_path / "fit.nc").posterior["r2"], richer.derived["r2"])
 
 
 @pytest.mark.parametrize("factors", [np.inf, 2.0, np.array([0, 0.1, np.inf])])
