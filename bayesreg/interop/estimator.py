@@ -150,7 +150,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
 
     @property
     def penalty(self) -> str | None:
-        """``"l1"`` if ``coef_`` has exact zeros: the sign by which ``SelectFromModel`` keeps all the others."""
+        """``"l1"`` if ``coef_`` has exact zeros, which tells ``SelectFromModel`` to keep all the others."""
         return "l1" if isinstance(self.prior, Prior) and self.prior.has_exact_zeros else None
 
     def _features(self, X: Any, reset: bool) -> Any:

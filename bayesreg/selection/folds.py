@@ -65,7 +65,7 @@ def fold_members(rows: Rows, folds: int | ArrayLike) -> list[Array]:
             raise ValueError(f"folds has no label for row {places[np.argmin(labels)]}")
     else:
         raise ValueError(
-            f"folds must be a number, one label for each of the {given} rows, a splitter, or (train, test) pairs"
+            f"folds must be a number, one label for each of the {given} rows, a splitter, or a list of splits"
         )
     members = [used[labels == label] for label in range(labels.max() + 1)]
     if len(members) < 2:
