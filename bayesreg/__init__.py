@@ -13,6 +13,7 @@ from bayesreg.priors.lq import Gaussian, Laplace, Lq
 from bayesreg.priors.spike_slab import SpikeSlab
 from bayesreg.priors.student import StudentT
 from bayesreg.problem.beliefs import Gamma
+from bayesreg.ranking import rank
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.convergence import Diagnostics
 from bayesreg.results.evidence import Evidence
@@ -54,6 +55,7 @@ __all__ = [
     "Trajectory",
     "from_equivalent",
     "load",
+    "rank",
 ]
 
 # These import slow or optional libraries, so they wait until they are used.
