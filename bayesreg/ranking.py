@@ -205,7 +205,9 @@ def _too_rough(table: pd.DataFrame, scores: dict[str, _Score]) -> dict[str, str]
     """A doubt about the best model, if sampling noise that `error` does not dwarf could change the winner."""
     best, *others = table.index
     rivals = {}
-    for name, difference, error in zip(others, table["difference"].iloc[1:], table["error"].iloc[1:], strict=True):
+    for name, difference, error in zip(
+        others, table["difference"].iloc[1:], table["error"].iloc[1:], strict=True
+    ):
         noise = math.sqrt(scores[name].sampling_variance + scores[best].sampling_variance)
         # Less than 1 in the log density matters to no one.
         if noise > max(1, error / 2, -difference / 3):

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import bayesreg as br
@@ -48,6 +50,8 @@ def test_options_reach_the_model(table, tmp_path, capsys):
         (["--target", "y", "--prior", "lq:big"], "needs a number for q"),
         (["--target", "y", "--prior", "lq:-1"], "q must be"),
         (["--target", "y", "--prior", "ridge:2"], "takes no value"),
+        (["--target", "y", "--prior", "ridge", "cauchy"], "'cauchy' is not a prior"),
+        (["--target", "y", "--prior", "lq:1,5"], "decimal comma"),
         (["--target", "y", "--plot", "out.docx"], "png"),
         (["--target", "y", "--plot", "out.pgf"], "png"),
         (["--target", "y", "--sep", "§"], "ASCII"),
@@ -123,3 +127,67 @@ def test_a_formula_with_weights_writes_its_files(tmp_path, capsys):
 def test_the_input_is_never_overwritten(table, capsys):
     assert main([table, "--target", "y", "--out", table]) == 2
     assert "overwrite the input" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["FILE", "--prior", "ridge", "lasso"],
+        ["--prior", "ridge,lasso", "FILE"],
+        ["--prior", "ridge,", "1", "laplace", "FILE"],
+        ["--prior", "ridge", "FILE", "--prior", "lasso"],
+    ],
+)
+def test_several_priors_are_ranked_and_the_best_is_fitted(table, words, capsys):
+    assert main([table if word == "FILE" else word for word in words] + ["--target=y", "--method=gibbs"]) == 0
+    X, y = regression()
+    models = {str(prior): br.Model(named(X), y, prior) for prior in (br.Gaussian(), br.Laplace())}
+    ranking = br.rank(models)
+    before, after = capsys.readouterr().out.split(f"The best is {ranking.index[0]}.")
+    printed = [line.split()[:2] for line in before.strip().splitlines()[-2:]]
+    assert printed == [[name, f"{score:.1f}"] for name, score in ranking["score"].items()]
+    assert f"under {ranking.index[0]}" in after
+
+
+def test_one_prior_leaves_the_file_after_it_alone(table, capsys):
+    assert main(["--prior", "ridge", table, "--target", "y", "--method", "gibbs"]) == 0
+    assert "The best" not in capsys.readouterr().out
+    assert main(["--prior", "ridge", "absent.csv", "--target", "y"]) == 2
+    assert "absent.csv: No such file" in capsys.readouterr().err
+
+
+def assert_fits(path, options, X, y):
+    """The command, given this file, saves the posterior of X and y."""
+    saved = path.with_name("fit.nc")
+    assert (
+        main([str(path), "--target=y", "--prior=ridge", "--method=gibbs", f"--save={saved}", *options]) == 0
+    )
+    found = br.load(saved).summary()
+    exact = br.Model(X, y, br.Gaussian()).exact().summary()
+    assert list(found.index) == list(exact.index)
+    assert (abs(found["mean"] - exact["mean"]) < 0.15 * exact["sd"]).all()
+
+
+def test_parquet_keeps_its_numbers_and_categories(tmp_path):
+    X, y = regression()
+    frame = named(X).assign(site=pd.Categorical(np.resize(["east", "north", "west"], len(y))))
+    frame.assign(y=y).to_parquet(tmp_path / "data.parquet")
+    assert_fits(tmp_path / "data.parquet", [], frame, y)
+
+
+def test_a_sheet_is_chosen_by_name(tmp_path, capsys):
+    X, y = regression()
+    with pd.ExcelWriter(path := tmp_path / "data.xlsx") as book:
+        named(X).assign(y=y).to_excel(book, sheet_name="before", index=False)
+        named(X).assign(y=-y).to_excel(book, sheet_name="after", index=False)
+    assert_fits(path, ["--sheet", "after"], named(X), -y)
+    assert main([str(path), "--target", "y", "--sheet", "during"]) == 2
+    assert "before" in capsys.readouterr().err
+
+
+def test_codes_become_categories_on_request(tmp_path):
+    X, y = regression()
+    frame = named(X).assign(site=np.resize([3, 5, 8], len(y)))
+    frame.assign(y=y).to_csv(path := tmp_path / "data.csv", index=False)
+    assert_fits(path, [], frame, y)
+    assert_fits(path, ["--categories", "site"], frame.astype({"site": str}), y)

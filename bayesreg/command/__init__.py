@@ -9,23 +9,38 @@ from contextlib import nullcontext
 
 from bayesreg._util.errors import whole
 from bayesreg._util.text import printable
-from bayesreg.command.options import parser
+from bayesreg.command.options import parse_options
 from bayesreg.command.outputs import check_outputs, write_outputs
 from bayesreg.model import Model
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Precision, checked_precision
+from bayesreg.ranking import rank
 from bayesreg.startup import quick_start
 
 _FOR_FILES = ("target", "formula", "weights", "drop", "na", "categories", "sheet")
 
 
 def _run(options: argparse.Namespace) -> None:
-    prior = options.prior.replace(alpha=options.alpha)
+    priors = {name: prior.replace(alpha=options.alpha) for name, prior in options.priors.items()}
     beta = checked_precision("beta", options.beta)
     seed = whole("--seed", options.seed, 0)
     check_outputs(options)
-    model, lines = (_file_model if options.file else _diabetes_model)(options, prior, beta)
-    result = model.compare(method=options.method, seed=seed, progress=None if sys.stderr.isatty() else False)
+    model, lines = (_file_model if options.file else _diabetes_model)(
+        options, next(iter(priors.values())), beta
+    )
+    progress = None if sys.stderr.isatty() else False
+    if len(priors) > 1:
+        table = rank({name: model.replace(prior=prior) for name, prior in priors.items()}, progress=progress)
+        best = table.index[0]
+        model = model.replace(prior=priors[best])
+        lines += [
+            "",
+            "The priors, by the log density of held-out rows. A difference within two errors is no clear loss.",
+            *table.rename_axis(None).to_string(float_format="{:.1f}".format).splitlines(),
+            "",
+            f"The best is {best}.",
+        ]
+    result = model.compare(method=options.method, seed=seed, progress=progress)
     print(*map(printable, lines), sep="\n")
     print("The prior is on standardised columns; the results are in the original units.\n")
     print(result.to_string())
@@ -75,7 +90,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("ignore", FutureWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
-            _run(parser().parse_args(arguments))
+            _run(parse_options(arguments))
         except OSError as error:
             _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
         except (ValueError, TypeError, MemoryError) as error:

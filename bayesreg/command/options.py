@@ -2,6 +2,8 @@
 
 import argparse
 import inspect
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -39,10 +41,36 @@ def _prior_choices() -> str:
 def _prior(text: str) -> Prior:
     """From NAME, NAME:VALUE or a bare q."""
     name, _, value = text.partition(":")
+    return prior_of(float(text)) if _is_number(text) else _member(_full_name(name), value)
+
+
+def _split(word: str) -> list[str]:
+    return word.replace(",", " ").split() or [word]
+
+
+def _is_the_file(word: str, options: argparse.Namespace) -> bool:
+    """Whether the last word after --prior is no prior, but the file that the other options need."""
+    path = Path(word)
     try:
-        return prior_of(float(text)) if _is_number(text) else _member(_full_name(name), value)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+        for text in _split(word):
+            _prior(text)
+    except ValueError:
+        return path.exists() or path.suffix[1:].isalpha()
+    return path.is_file() and bool(options.target or options.formula)
+
+
+def _priors(words: list[str]) -> dict[str, Prior]:
+    """Each different prior, under its name in the ranking."""
+    priors = {}
+    for word in words:
+        if re.fullmatch(r"([^,]*:\d+|0),\d+", word):
+            raise ValueError(
+                f"{word!r} seems to have a decimal comma: write a point, or spaces between priors"
+            )
+        for text in _split(word):
+            prior = _prior(text)
+            priors[str(prior)] = prior
+    return priors
 
 
 def _member(name: str, value: str) -> Prior:
@@ -88,7 +116,21 @@ def _separator(text: str) -> str:
     return separator
 
 
-def parser() -> argparse.ArgumentParser:
+def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
+    """The options, with those of --prior as `priors`."""
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    for words in options.prior:
+        if options.file is None and len(words) > 1 and _is_the_file(words[-1], options):
+            options.file = Path(words.pop())
+    try:
+        options.priors = _priors([word for words in options.prior for word in words] or ["laplace"])
+    except ValueError as error:
+        parser.error(f"argument --prior: {error}")
+    return options
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="bayesreg", description="Compare the exact MAP with the full posterior.")
     add = parser.add_argument
     add(
@@ -98,7 +140,13 @@ def parser() -> argparse.ArgumentParser:
         help="a CSV, TSV, xlsx or Parquet file (default: the bundled diabetes data)",
     )
     add("--target", metavar="COLUMN", help="the column to predict; all others are features")
-    add("--prior", type=_prior, default="laplace", help=f"{_prior_choices()} (default: laplace)")
+    add(
+        "--prior",
+        action="append",
+        nargs="+",
+        default=[],
+        help=f"{_prior_choices()}. Several are ranked, and the best is fitted (default: laplace)",
+    )
     add("--alpha", type=float, help="the prior's strength, on standardised columns (default: fitted)")
     add("--beta", type=float, help="the noise precision, 1/variance (default: fitted)")
     add("--method", choices=["auto", "pymc", "gibbs"], default="auto", help="the sampler (default: auto)")
