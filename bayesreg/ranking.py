@@ -16,7 +16,6 @@ from bayesreg._util.progress import progress_bar
 from bayesreg._util.text import listing
 from bayesreg.data.copies import fingerprints, most_tracked
 from bayesreg.data.rows import Rows
-from bayesreg.data.source import rows_of
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import merge
 from bayesreg.model import Model
@@ -83,7 +82,7 @@ def _rows_of_each(models: Mapping[str, Model]) -> dict[str, Rows]:
     for name, model in models.items():
         if not isinstance(model, Model):
             raise TypeError(f"rank() fits each Model itself, but {name!r} is a {type(model).__name__}")
-        rows[name] = rows_of(model.source, f"Ranking {name!r}")
+        rows[name] = model.rows_for(f"Ranking {name!r}")
     first, *others = rows
     for name in others:
         if cause := _mismatch(rows[first], rows[name]):

@@ -35,7 +35,7 @@ def _run(options: argparse.Namespace) -> None:
         model = model.replace(prior=priors[best])
         lines += [
             "",
-            "The priors, by the log density of held-out rows. A difference within two errors is no clear loss.",
+            "The priors, by the log density of held-out rows. Within two errors is no clear loss.",
             *table.rename_axis(None).to_string(float_format="{:.1f}".format).splitlines(),
             "",
             f"The best is {best}.",
