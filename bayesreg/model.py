@@ -297,7 +297,8 @@ class Model(Reportable):
         """The same model of other rows. What :meth:`fit_prior` chose is chosen again, from those alone."""
         if self.search is None:
             return self._with(self.prior, self.beta, source)
-        return self._unfitted.refit(source).fit_prior(self.search.by, rule=self._rule)
+        by = "cv" if self.search.by == "cv" else "evidence"
+        return self._unfitted.refit(source).fit_prior(by, rule=self._rule)
 
     def rows_for(self, purpose: str) -> Rows:
         """The fitted rows, with their ``X`` and ``y``. If they are gone, the error names this ``purpose``."""

@@ -46,6 +46,10 @@ class Recipe(Protocol):
     def inputs(self) -> tuple[str, ...]:
         """The columns that the right side uses."""
 
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        """As `Columns.baselines`."""
+
     def encode(self, table: TableLike, columns: Columns) -> Features:
         """X for the raw rows of `table`."""
 
@@ -102,6 +106,17 @@ class Columns:
         if self.formula is not None:
             return self.formula.inputs
         return tuple(variable.name for variable in self.variables) if self.variables else self.names
+
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        """The names of the levels with no indicator: the first of two, from which the other is measured."""
+        if self.formula is not None:
+            return self.formula.baselines
+        return tuple(
+            f"{name}[{levels[0]}]"
+            for name, levels in self.variables
+            if levels is not None and len(levels) == 2 and self.intercept
+        )
 
 
 def label_columns(labels: Sequence[object]) -> Columns:

@@ -94,6 +94,12 @@ class Formula:
             )
         )
 
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        """As `Columns.baselines`."""
+        switches = [product for product in self.products if product.is_switch]
+        return tuple(term_labels(switch.factors, [None], switch.cells[:1])[0] for switch in switches)
+
     def encode(self, table: TableLike, columns: Columns) -> Features:
         """X for the raw rows of `table`."""
         raw = Table.read(frame_of(table), self.inputs)

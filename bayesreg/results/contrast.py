@@ -10,13 +10,13 @@ from bayesreg.priors.by_name import with_nearest
 
 
 def contrast_weights(weights: Mapping[str, float], columns: Columns) -> dict[int, float]:
-    """The weight of each column that is named."""
+    """The weight of each column that is named. A level with no indicator has the effect 0, so adds nothing."""
     if not hasattr(weights, "items"):
         raise TypeError(f"a contrast is a dict such as {{'a': 1, 'b': -1}}, not {weights!r:.40}")
     if not len(weights):
         raise ValueError("a contrast needs at least one name and its weight")
     positions = {name: j for j, name in enumerate(columns.names)}
-    baselines = _baselines(columns)
+    baselines = columns.baselines
     terms = {term.name: term.columns for term in columns.terms}
     found: dict[int, float] = {}
     for name, weight in weights.items():
@@ -36,13 +36,6 @@ def contrast_weights(weights: Mapping[str, float], columns: Columns) -> dict[int
                 f"It has {listing(known)}"
             )
     return found
-
-
-def _baselines(columns: Columns) -> list[str]:
-    """The levels that have no indicator. The other level is measured from them, so their effect is 0."""
-    names = set(columns.names)
-    firsts = [f"{name}[{levels[0]}]" for name, levels in columns.variables if levels]
-    return [name for name in firsts if name not in names]
 
 
 def contrast_label(weights: Mapping[str, float]) -> str:
