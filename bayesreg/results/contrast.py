@@ -10,7 +10,7 @@ from bayesreg.priors.by_name import with_nearest
 
 
 def contrast_weights(weights: Mapping[str, float], columns: Columns) -> dict[int, float]:
-    """The weight of each column that is named. A level with no indicator has the effect 0, so adds nothing."""
+    """The weight of each column that is named. A level with no indicator has the effect 0."""
     if not hasattr(weights, "items"):
         raise TypeError(f"a contrast is a dict such as {{'a': 1, 'b': -1}}, not {weights!r:.40}")
     if not len(weights):
