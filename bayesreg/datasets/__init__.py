@@ -10,7 +10,7 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.errors import positive, whole
 from bayesreg.data.inputs import index_of
 
-__all__ = ["diabetes", "polynomial", "sine"]
+__all__ = ["diabetes", "penguins", "polynomial", "sine"]
 
 
 def diabetes() -> tuple[pd.DataFrame, pd.Series]:
@@ -23,6 +23,17 @@ def diabetes() -> tuple[pd.DataFrame, pd.Series]:
     with (files("bayesreg.datasets") / "diabetes.csv").open() as file:
         frame = pd.read_csv(file, dtype=float)
     return frame.drop(columns="progression"), frame["progression"]
+
+
+def penguins() -> pd.DataFrame:
+    """Size measurements of 344 penguins near Palmer Station, Antarctica, in one frame.
+
+    ``species``, ``island`` and ``sex`` are text. Eleven birds lack a sex, and two of those every measurement.
+    Collected by Kristen Gorman and the Palmer Station LTER: Gorman, Williams and Fraser (2014), PLoS ONE
+    9(3), e90081. As the R package palmerpenguins of Horst, Hill and Gorman distributes them, under CC0.
+    """
+    with (files("bayesreg.datasets") / "penguins.csv").open() as file:
+        return pd.read_csv(file)
 
 
 def sine(n: int = 10, noise: float = 0.3, seed: int | None = 0) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Figures of priors, penalties, posteriors and optimisers.
+"""Figures of priors, penalties, posteriors, checks of a fit and optimisers.
 
 Each function draws on the Axes it is given, or on a new figure, and returns them. Legends sit under
 the Axes, so create your own figures with ``layout="compressed"``. Coefficients of a standardised
@@ -6,6 +6,7 @@ model are shown per standard deviation of their feature, and the axis says so; a
 A name is drawn in any installed font that has its characters, and otherwise with escapes such as ``\\uc11c``.
 """
 
+from bayesreg.plots.checks import coverage, residuals, simulated
 from bayesreg.plots.coefficients import comparison, marginals
 from bayesreg.plots.loss import geometry, loss_contours, loss_surface
 from bayesreg.plots.optimisers import convergence, trajectories
@@ -19,6 +20,7 @@ __all__ = [
     "COLORS",
     "comparison",
     "convergence",
+    "coverage",
     "geometry",
     "loss_contours",
     "loss_surface",
@@ -32,7 +34,9 @@ __all__ = [
     "prior_density",
     "prior_penalty",
     "prior_times_likelihood",
+    "residuals",
     "search",
     "shrinkage",
+    "simulated",
     "trajectories",
 ]

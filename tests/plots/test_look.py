@@ -28,6 +28,7 @@ def figures():
     return {
         "comparison": [result],
         "convergence": [model, run],
+        "coverage": [result],
         "geometry": [model],
         "loss_contours": [model],
         "loss_surface": [model],
@@ -43,6 +44,8 @@ def figures():
         "prior_times_likelihood": [model],
         "search": [model.replace(prior=br.Gaussian()).fit_prior("cv").search],
         "shrinkage": [model.prior],
+        "simulated": [result],
+        "residuals": [result],
         "trajectories": [model, run],
     }
 
