@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,14 +14,19 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.stats import binom, norm
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.errors import tail_mass, whole
+from bayesreg._util.errors import ConvergenceWarning, tail_mass, whole
 from bayesreg.data.rows import Rows
+from bayesreg.data.source import Source
+from bayesreg.data.summarise import summarise
 from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.inputs import posterior_mean
 from bayesreg.plots.style import COLORS
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.posterior import Posterior
+
+if TYPE_CHECKING:
+    from bayesreg.results.arviz import Loo
 
 __all__ = ["coverage", "residuals", "simulated"]
 
@@ -29,6 +36,9 @@ _SIMULATED_VALUES = 5_000_000
 _MOST_DOTS = 5000
 _MOST_OUTLIERS = 500
 _LEVERAGE_ROWS = 1000
+# Enough to know a coverage within 1.4%, at a cost of seconds.
+_COVERAGE_ROWS = 10_000
+_PARETO_LIMIT = 0.7
 _LEVELS = np.linspace(0, 1, 101)
 
 
@@ -43,7 +53,8 @@ def simulated(
 
     A model simulates from its prior, and a posterior or a comparison from the posterior. `draws` is the
     number of sets: 50, or fewer above 100,000 rows. The view stays within twice the range of y on either
-    side of it, and the title says what share of the simulated values lies outside.
+    side of it, and the title says what share of the simulated values lies outside. A row with a count is
+    simulated once, and weighs that much.
     """
     simulator = source if isinstance(source, Model) else _posterior_of(source)
     idea = "prior" if isinstance(source, Model) else "posterior"
@@ -118,15 +129,18 @@ def coverage(posterior: Posterior | Comparison, ax: Axes | None = None, *, level
     """Draw the share of rows inside their central leave-one-out interval, against that interval's level.
 
     If the model is right, the whole curve stays in the band with probability `level`. Below the band the
-    intervals are too narrow, and above it too wide. This calls ``loo()``, and warns when that does.
+    intervals are too narrow, and above it too wide. Above 10,000 rows it uses that many, chosen at random.
+    The title counts any rows that sway the fit too much for ``loo()`` to be reliable.
     """
     posterior = _posterior_of(posterior)
     tail = tail_mass(level)
-    counts = posterior.rows_for("plots.coverage()").observations
-    used = counts > 0
+    rows = posterior.rows_for("plots.coverage()")
+    some = _some_rows(rows, _COVERAGE_ROWS)
+    counts = some.observations
+    loo = _loo_of(posterior, some)
     # The central interval of level L holds y exactly when |2·PIT − 1| ≤ L.
-    least_level = abs(2 * posterior.loo().pit[used] - 1)
-    entering, _ = np.histogram(np.minimum(least_level, 1), _LEVELS, weights=counts[used])
+    least_level = abs(2 * loo.pit - 1)
+    entering, _ = np.histogram(least_level, _LEVELS, weights=counts)
     covered = np.append(0, entering.cumsum()) / counts.sum()
     lower, upper = _chance_band(int(counts.sum()), 2 * tail)
 
@@ -140,6 +154,12 @@ def coverage(posterior: Posterior | Comparison, ax: Axes | None = None, *, level
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="Level of the leave-one-out interval", ylabel="Rows inside it")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
+    remarks = []
+    if len(some) < np.count_nonzero(rows.observations):
+        remarks.append(f"{len(some):,} rows at random")
+    if doubtful := np.count_nonzero(loo.pareto_k > _PARETO_LIMIT):
+        remarks.append(f"Unreliable for {doubtful:,} of {len(some):,} rows")
+    style.add_title(ax, "\n".join(remarks))
     style.add_legend(ax)
     return ax
 
@@ -148,6 +168,20 @@ def _posterior_of(result: Posterior | Comparison) -> Posterior:
     if not isinstance(result, Posterior | Comparison):
         raise TypeError(f"this check needs the draws of sample() or compare(), not {type(result).__name__}")
     return result.posterior if isinstance(result, Comparison) else result
+
+
+def _some_rows(rows: Rows, most: int) -> Rows:
+    """Return up to `most` of the rows that count, chosen at random but the same each time."""
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(rows.observations))[:most]
+    return rows[np.sort(chosen)]
+
+
+def _loo_of(posterior: Posterior, rows: Rows) -> Loo:
+    """Return ``loo()`` for some of the fitted rows. Its warning would number them wrongly, so it is muted."""
+    summary = summarise(rows)
+    assert summary is not None
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return replace(posterior, source=Source(summary, posterior.columns, rows)).loo()
 
 
 def _view(y: Array, sets: Array) -> tuple[float, float]:
@@ -174,8 +208,7 @@ def _density(values: Array, counts: Array, edges: Array) -> Array:
 
 def _residual_sd(posterior: Posterior, rows: Rows) -> float:
     """Return σ·√(1 − h): a fit follows its own rows, by their mean leverage h = β·w·Var(fitted value)."""
-    used = np.flatnonzero(rows.observations)
-    some = rows[np.random.default_rng(0).permutation(used)[:_LEVERAGE_ROWS]]
+    some = _some_rows(rows, _LEVERAGE_ROWS)
     beta = posterior.beta.ravel()
     fitted = some.X @ posterior.pooled_coef.T + posterior.intercept.ravel()
     deviations = fitted - fitted.mean(axis=1, keepdims=True)
@@ -193,7 +226,9 @@ def _scatter(ax: Axes, fitted: Array, errors: Array, counts: Array) -> None:
     greys = LinearSegmentedColormap.from_list("rows", [style.FAINT, COLORS["data"]])
     ax.use_sticky_edges = False
     # Under the band, which it would otherwise hide.
-    ax.pcolormesh(across, up, cells.T, cmap=greys, norm=LogNorm(), zorder=-1, rasterized=True, gid="residuals")
+    ax.pcolormesh(
+        across, up, cells.T, cmap=greys, norm=LogNorm(), zorder=-1, rasterized=True, gid="residuals"
+    )
 
 
 class _Running(NamedTuple):

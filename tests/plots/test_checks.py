@@ -73,7 +73,6 @@ def test_a_sound_model_passes():
     assert not leaves_band(plots.coverage(posterior))
 
 
-@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
 def test_outliers_are_ringed_and_widen_the_intervals():
     y = SIGNAL + NOISE
     y[:3] += [20, -20, 25]
@@ -127,6 +126,16 @@ def test_coverage_is_that_of_exact_refits():
     ax = plots.coverage(fit(y, rows, br.Gaussian(1), **options))
     assert_allclose(points(ax, "Observed"), np.c_[LEVELS, exact], atol=0.031)
     assert leaves_band(ax)
+
+
+def test_coverage_says_when_it_samples_rows_or_is_unreliable(monkeypatch):
+    y = SIGNAL + NOISE
+    assert plots.coverage(fit(y)).get_title() == ""
+    assert plots.coverage(fit(np.append(500, y[1:]))).get_title() == "Unreliable for 1 of 600 rows"
+    monkeypatch.setattr("bayesreg.plots.checks._COVERAGE_ROWS", 200)
+    ax = plots.coverage(fit(y))
+    assert ax.get_title() == "200 rows at random"
+    assert not leaves_band(ax)
 
 
 def test_calibrated_curves_stay_in_the_band_as_often_as_it_says():
