@@ -120,6 +120,8 @@ def residuals(posterior: Posterior | Comparison, ax: Axes | None = None, *, leve
     for sign, label in ((1, f"Running mean ± {z:.2g} sd"), (-1, "_lower spread")):
         edge = running.mean + sign * z * running.sd
         ax.plot(running.fitted, edge, color=blue, lw=1.4, ls="--", marker=".", ms=3, label=label)
+    if not np.ptp(fitted):
+        ax.set_xlim(fitted[0] - sd, fitted[0] + sd)
     ax.set(xlabel="Fitted value", ylabel="Residual" if rows.weights is None else "Weighted residual")
     style.add_legend(ax)
     return ax

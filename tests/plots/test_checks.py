@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from plots.drawn import artist, band, legend, points
+from plots.drawn import artist, band, points
 from scipy import integrate, stats
 
 import bayesreg as br
@@ -168,7 +168,7 @@ def test_an_intercept_alone_has_one_group():
     model = br.Model.from_formula("body_mass_g ~ 1", br.datasets.penguins(), br.Gaussian(), missing="drop")
     ax = plots.residuals(model.sample(method="gibbs", seed=0))
     assert_allclose(points(ax, "Running mean"), [[4202, 0]], atol=5)
-    assert "Running mean" in legend(ax)
+    assert np.ptp(ax.get_xlim()) > 100
 
 
 @pytest.mark.parametrize("check", CHECKS)
