@@ -14,6 +14,7 @@ from bayesreg.plots.paths import mean_path, path, search
 from bayesreg.plots.posterior import posterior_plane, prior_times_likelihood
 from bayesreg.plots.predictions import narrowing, predictive
 from bayesreg.plots.priors import penalty_contours, prior_density, prior_penalty, shrinkage
+from bayesreg.plots.ranking import ranking
 from bayesreg.plots.style import COLORS
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "prior_density",
     "prior_penalty",
     "prior_times_likelihood",
+    "ranking",
     "residuals",
     "search",
     "shrinkage",

@@ -46,6 +46,7 @@ def figures():
         "shrinkage": [model.prior],
         "simulated": [result],
         "residuals": [result],
+        "ranking": [pd.DataFrame({"difference": [0, -3], "error": [0, 1]}, NAMES)],
         "trajectories": [model, run],
     }
 
