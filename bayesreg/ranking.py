@@ -132,7 +132,7 @@ def _shared_folds(tables: Sequence[Rows]) -> list[Array]:
     hashes = np.column_stack([fingerprints(rows.X, rows.y)[used] for rows in tables])
     _, first, group = np.unique(hashes, axis=0, return_index=True, return_inverse=True)
     y_is_continuous = len(np.unique(tables[0].y[used])) > max(len(first) / 2, _FOLDS)
-    could_be_learnt = 2 < len(first) <= max(most_tracked(rows.X.shape[1]) for rows in tables)
+    could_be_learnt = len(first) > 2 and any(_could_learn(rows, used[first]) for rows in tables)
     units = np.arange(len(used))
     if y_is_continuous or could_be_learnt:
         units = np.argsort(np.argsort(first))[group.ravel()]
@@ -140,6 +140,15 @@ def _shared_folds(tables: Sequence[Rows]) -> list[Array]:
         raise ValueError(f"cross-validation needs at least 3 rows, and there are {count}")
     labels = np.random.default_rng(0).permutation(count)[units] % _FOLDS
     return [used[labels == label] for label in range(labels.max() + 1)]
+
+
+def _could_learn(rows: Rows, distinct: Array) -> bool:
+    """Whether these rows are few for the columns, and no two have the same x with a different y."""
+    if len(distinct) > most_tracked(rows.X.shape[1]):
+        return False
+    X = rows.X[distinct]
+    y = rows.y[distinct]
+    return len(np.unique(fingerprints(X, np.zeros_like(y)))) == len(np.unique(fingerprints(X, y)))
 
 
 def _cross_validated(model: Model, rows: Rows, folds: list[Array], advance: Callable[[int], None]) -> _Score:

@@ -91,6 +91,11 @@ def test_a_fitted_prior_is_fitted_again_without_the_held_out_rows(by):
     assert score(br.Model(X, y, br.Gaussian()).fit_prior(by)) == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_prior_fitted_by_sampling_is_fitted_again_too():
+    model = br.Model(*regression(), br.SpikeSlab())
+    assert score(model.fit_prior()) == pytest.approx(score(model), abs=2)
+
+
 @pytest.mark.parametrize("shape", [(30, 3), (12, 30)])
 def test_copies_score_as_counts_do(shape):
     X, y = regression(*shape)
@@ -98,12 +103,13 @@ def test_copies_score_as_counts_do(shape):
     assert score(copied) == pytest.approx(score(br.Model(X, y, br.Gaussian(), counts=np.full(len(y), 2))))
 
 
-def test_rows_that_agree_by_chance_are_not_held_out_together():
+@pytest.mark.parametrize("levels", [2, 4])
+def test_rows_that_agree_by_chance_are_not_held_out_together(levels):
     rng = np.random.default_rng(0)
-    x = rng.integers(0, 2, 300)
+    x = rng.integers(0, levels, 300)
     y = 2 * x + rng.integers(0, 2, 300)
-    model = br.Model(x, y, br.Gaussian())
-    assert score(model) == pytest.approx(300 * stats.norm.logpdf(0.5, 0, 0.5), abs=4)
+    model = br.Model(np.eye(levels)[x], y, br.Gaussian())
+    assert score(model) == pytest.approx(300 * stats.norm.logpdf(0.5, 0, 0.5), abs=6)
 
 
 def test_a_level_in_one_row_takes_its_effect_from_the_prior():
