@@ -35,6 +35,7 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _announced = threading.Lock()
+_compiled_for: set[tuple[object, ...]] = set()
 
 
 @cache
@@ -108,18 +109,26 @@ class _AnnouncedCompiler(Compiler):
         return super().compile_extra(function)
 
 
-def jit(function: F) -> F:
+def jit(function: F, inline: bool = False) -> F:
     """Compile on first use, and keep the machine code on disk if there is anywhere to write it."""
-    dispatcher = numba.njit(pipeline_class=_AnnouncedCompiler, **OPTIONS)(function)
+    dispatcher = numba.njit(pipeline_class=_AnnouncedCompiler, forceinline=inline, **OPTIONS)(function)
     dispatcher.compile = interruptible()(dispatcher.compile)
     with suppress(RuntimeError):
         dispatcher._cache = _PackageCache(function)
     return dispatcher
 
 
+def inlined(function: F) -> F:
+    """`jit` for a small step of an inner loop, where a call, counting its references, would cost more."""
+    return jit(function, inline=True)
+
+
 def compile_for(function: Any, *arguments: object) -> None:
     """Compile here what worker threads are about to call, because Ctrl-C cannot stop them compiling."""
-    function.compile(tuple(map(function.typeof_pyval, arguments)))
+    # Working out Numba's types takes as long as a short chain. The classes all but settle them.
+    if (key := (function, *map(type, arguments))) not in _compiled_for:
+        function.compile(tuple(map(function.typeof_pyval, arguments)))
+        _compiled_for.add(key)
 
 
 def by_address(function: Any, arguments: tuple[types.Type, ...]) -> Callable[..., Any]:

@@ -29,7 +29,7 @@ def _expose(name: str, method: Callable[..., Any]) -> None:
 
     # Numba binds the arguments of a call by this.
     find.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    overload_method(_TupleWithMethods, name, jit_options=OPTIONS, strict=False)(find)
+    overload_method(_TupleWithMethods, name, jit_options=OPTIONS | {"forceinline": True}, strict=False)(find)
     _exposed.add(name)
 
 

@@ -5,6 +5,7 @@ triangular solve. `routine` is the only place that handles pointers. To add a ro
 it from a function that checks the shapes. Our matrices are in C order, so Fortran sees their transposes.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,11 +18,13 @@ from numba.core.errors import TypingError
 from numba.extending import get_cython_function_address, intrinsic
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 from bayesreg.linalg.vectors import copy_upper
 
 _LOWER, _UPPER, _TRANSPOSE, _AS_IS = (np.uint8(ord(letter)) for letter in "LUTN")
 _TILE = 16
+# Up to this size, calling LAPACK takes longer than the factor.
+_SMALL = 16
 
 
 def _fortran_type(given: types.Type) -> types.Type:
@@ -72,7 +75,25 @@ _dsyrk = routine("blas", "dsyrk")
 _dtrsv = routine("blas", "dtrsv")
 
 
-@jit
+@inlined
+def _small_cholesky(matrix: Array, min_pivot: float) -> bool:
+    """U_ij = (M_ij − Σ_k<i U_ki·U_kj)/U_ii"""
+    size = np.uint64(len(matrix))
+    for i in range(size):
+        inverse = 0.0
+        for j in range(i, size):
+            rest = matrix[i, j]
+            for k in range(i):
+                rest -= matrix[k, i] * matrix[k, j]
+            if j == i:
+                if not rest > max(min_pivot * matrix[i, i], 0.0):
+                    return False
+                inverse = 1.0 / math.sqrt(rest)
+            matrix[i, j] = rest * inverse
+    return True
+
+
+@inlined
 def cholesky(matrix: Array, min_pivot: float) -> bool:
     """Overwrite the upper triangle with U, for UᵀU = matrix.
 
@@ -81,10 +102,12 @@ def cholesky(matrix: Array, min_pivot: float) -> bool:
     size = len(matrix)
     if matrix.shape[1] != size:
         raise ValueError("the matrix is not square")
+    if size <= _SMALL:
+        return _small_cholesky(matrix, min_pivot)
     floors = np.empty(size)
     for i in range(size):
         floors[i] = min_pivot * matrix[i, i]
-    good = size == 0 or _dpotrf((_LOWER, size, matrix, size, 0)) == 0
+    good = _dpotrf((_LOWER, size, matrix, size, 0)) == 0
     for i in range(size):
         good &= matrix[i, i] ** 2 > floors[i]
     return good

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 
 
-@jit
+@inlined
 def dot(x: Array, y: Array) -> float:
     total = 0.0
     for i in range(len(x)):
@@ -14,7 +14,7 @@ def dot(x: Array, y: Array) -> float:
     return total
 
 
-@jit
+@inlined
 def add_scaled(x: Array, weight: float, y: Array) -> None:
     """x += weight·y"""
     for i in range(len(x)):
@@ -50,7 +50,7 @@ def rotate(x: Array, y: Array, at: int) -> None:
     y[at] = 0.0
 
 
-@jit
+@inlined
 def solve_upper(upper: Array, x: Array) -> None:
     """x ← U⁻¹x, where U is the leading block of `upper` that matches x."""
     size = len(x)
@@ -67,7 +67,7 @@ def solve_upper_transposed(upper: Array, x: Array) -> None:
         add_scaled(x[i + 1 :], -x[i], upper[i, i + 1 : size])
 
 
-@jit
+@inlined
 def copy_upper(source: Array, upper: Array) -> None:
     for i in range(len(upper)):
         row, copy = source[i, i:], upper[i, i:]

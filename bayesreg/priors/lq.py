@@ -17,7 +17,7 @@ from bayesreg._util.errors import positive
 from bayesreg._util.methods import compiled_methods
 from bayesreg.priors.base import Prior
 from bayesreg.priors.by_name import PerCoefficient
-from bayesreg.priors.stable import draw_variance
+from bayesreg.priors.stable import draw_laplace_variance, draw_variance
 from bayesreg.problem.beliefs import Beliefs, Precision, Strength
 from bayesreg.problem.standard_form import Problem
 from bayesreg.solvers import lq
@@ -56,6 +56,31 @@ class LqKernel(NamedTuple):
     def prior_variance(self, rng: Generator) -> float:
         # |stretch·z|^q is Gamma(1/q).
         return self.update(rng, rng.standard_gamma(1.0 / self.q) ** (1.0 / self.q) / self.stretch)
+
+
+@compiled_methods
+class LaplaceKernel(NamedTuple):
+    """q = 1, without the powers and branches that would slow its inner loops and their compiling."""
+
+    stretch: float
+
+    def penalty(self, z: float) -> float:
+        return self.stretch * abs(z)
+
+    def slope(self, z: float) -> float:
+        return math.copysign(self.stretch, z) if z else 0.0
+
+    def prox(self, value: float, step: float) -> float:
+        return math.copysign(self.outer_minimum(abs(value), step), value)
+
+    def outer_minimum(self, value: float, step: float) -> float:
+        return max(value - step * self.stretch, 0.0)
+
+    def update(self, rng: Generator, z: float) -> float:
+        return draw_laplace_variance(rng, self.stretch * abs(z)) / self.stretch**2
+
+    def prior_variance(self, rng: Generator) -> float:
+        return rng.standard_exponential()
 
 
 class Lq(Prior):
@@ -113,7 +138,9 @@ class Lq(Prior):
         return (math.lgamma(3 / self.q) - math.lgamma(1 / self.q)) / 2
 
     @property
-    def kernel(self) -> LqKernel:
+    def kernel(self) -> LqKernel | LaplaceKernel:
+        if self.q == 1:
+            return LaplaceKernel(math.sqrt(2))
         return LqKernel(self.q, math.exp(self._log_stretch), math.exp(self.q * self._log_stretch))
 
     @property

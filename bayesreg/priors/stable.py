@@ -8,7 +8,7 @@ import math
 
 from numpy.random import Generator
 
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 
 # Below this |u|^q, plain rejection from the stable law accepts often enough.
 _SMALL_TILT = 1.5
@@ -71,9 +71,13 @@ def _tilted_stable(rng: Generator, size: float, a: float) -> float:
 @jit
 def draw_variance(rng: Generator, size: float, q: float) -> float:
     """The variance of the normal that u came from, given |u| = size."""
-    if q != 1.0:
-        return 0.5 / _tilted_stable(rng, size, q / 2)
-    # For the Laplace prior S is inverse Gaussian. This form of its usual sampler has no cancellation.
+    return draw_laplace_variance(rng, size) if q == 1.0 else 0.5 / _tilted_stable(rng, size, q / 2)
+
+
+@inlined
+def draw_laplace_variance(rng: Generator, size: float) -> float:
+    """At q = 1, S is inverse Gaussian. This form of its usual sampler has no cancellation."""
     half_square = 0.5 * rng.standard_normal() ** 2
     root = size + half_square + math.sqrt(half_square * (2.0 * size + half_square))
-    return root if rng.random() * (root + size) <= root else size * size / root
+    other_root = size * size / root
+    return root if rng.random() * (root + size) <= root else other_root

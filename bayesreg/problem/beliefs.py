@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar, cast
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 from bayesreg._util.errors import positive
 from bayesreg.problem.standard_form import Problem
 
@@ -104,7 +104,7 @@ class Beliefs(NamedTuple):
     noise: Belief
 
 
-@jit
+@inlined
 def log_density(belief: Belief, x: float) -> float:
     z = belief.power * (x - belief.location)
     if belief.gamma:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 from bayesreg.linalg.vectors import dot
 from bayesreg.priors.kernel import Kernel
 from bayesreg.problem.beliefs import log_density
@@ -29,14 +29,24 @@ _RESCALINGS = 6
 _SWAPS = 2
 
 
+@jit
+def _aligned_zeros(count: int) -> Array:
+    """Starting on a cache line, so that no load of a vector straddles two."""
+    room = np.zeros(count + 8)
+    first = -np.int64(room.ctypes.data) % 64 // 8
+    return room[first : first + count]
+
+
 class Quadratic(NamedTuple):
     """RSS(centre + δ) = rss − 2·δᵀcorrelations + δᵀGδ, which keeps its digits if `centre` fits well.
 
-    `upper` is G above its diagonal. A sweep reads only that half, and keeps no sum that could drift.
+    `upper` has the rows of G above its diagonal, end to end, each from its place in `starts`.
+    A sweep reads only that half, and keeps no sum that could drift.
     """
 
     gram: Array
     upper: Array
+    starts: Array
     squares: Array
     centre: Array
     correlations: Array
@@ -45,11 +55,15 @@ class Quadratic(NamedTuple):
     @classmethod
     def about(cls, problem: Problem, centre: Array) -> "Quadratic":
         gram = np.ascontiguousarray(problem.normal_matrix)
-        upper = np.zeros((problem.p, -(-problem.p // _LANES) * _LANES))
-        upper[:, : problem.p] = np.triu(gram, 1)
+        padded = np.zeros((problem.p, -(-problem.p // _LANES) * _LANES))
+        padded[:, : problem.p] = np.triu(gram, 1)
+        kept = np.arange(padded.shape[1]) >= np.arange(problem.p)[:, None] // _LANES * _LANES
+        starts = np.append(0, np.cumsum(kept.sum(axis=1))).astype(np.uint64)
+        upper = _aligned_zeros(int(starts[-1]))
+        upper[:] = padded[kept]
         errors = problem.target - problem.design @ centre
         rss = float(errors @ errors + problem.residual)
-        return cls(gram, upper, problem.squares, centre, errors @ problem.design, rss)
+        return cls(gram, upper, starts, problem.squares, centre, errors @ problem.design, rss)
 
 
 class Pace(NamedTuple):
@@ -59,20 +73,24 @@ class Pace(NamedTuple):
     keep: float
 
 
-@jit
-def _after(upper: Array, j: int, vector: Array) -> float:
-    """Σ G_jk·vector_k over k > j."""
+@inlined
+def _after(upper: Array, starts: Array, j: int, vector: Array) -> float:
+    """Σ G_jk·vector_k over k > j. Unsigned indices spare each load a test for wrapping round."""
+    start, length = starts[j], starts[j + 1] - starts[j]
+    first = np.uint64(len(vector)) - length
     total = 0.0
-    for k in range(np.uint64(j // _LANES * _LANES), np.uint64(len(vector))):
-        total += upper[j, k] * vector[k]
+    for k in range(length):
+        total += upper[start + k] * vector[first + k]
     return total
 
 
-@jit
-def _pass_on(upper: Array, j: int, value: float, before: Array) -> None:
+@inlined
+def _pass_on(upper: Array, starts: Array, j: int, value: float, before: Array) -> None:
     """Add coefficient j's part to Σ G_jk·δ_j over j < k, for each later k."""
-    for k in range(np.uint64(j // _LANES * _LANES), np.uint64(len(before))):
-        before[k] += value * upper[j, k]
+    start, length = starts[j], starts[j + 1] - starts[j]
+    first = np.uint64(len(before)) - length
+    for k in range(length):
+        before[first + k] += value * upper[start + k]
 
 
 @jit
@@ -96,10 +114,16 @@ def _sweep(
     rss = data.rss
     for j in range(len(coef)):
         square = data.squares[j]
-        correlation = data.correlations[j] + square * data.centre[j] - before[j] - _after(upper, j, offsets)
-        spread = 1.0 / math.sqrt(square + lam / variances[j])
+        correlation = (
+            data.correlations[j]
+            + square * data.centre[j]
+            - before[j]
+            - _after(upper, data.starts, j, offsets)
+        )
+        stiffness = square + lam / variances[j]
+        spread = 1.0 / math.sqrt(stiffness)
         # The distance from the conditional mean, in units of σ·spread, has the same law whatever τ is.
-        distance = coef[j] / spread - correlation * spread
+        distance = (coef[j] * stiffness - correlation) * spread
         if log_normaliser is not None:
             precision, shift = square / lam, correlation / (lam * scale)
             variances[j] = jump(rng, kernel, log_normaliser, variances[j], precision, shift)
@@ -109,7 +133,7 @@ def _sweep(
             variances[j] = kernel.update(rng, coef[j] / scale)
         offset = coef[j] - data.centre[j]
         rss += offset * (square * offset + 2.0 * (before[j] - data.correlations[j]))
-        _pass_on(upper, j, offset, before)
+        _pass_on(upper, data.starts, j, offset, before)
     return rss
 
 
@@ -138,8 +162,8 @@ def _rescale(rng: Generator, data: Quadratic, plan: Plan, state: State, small: A
     before[:] = 0.0
     aligned = length = 0.0
     for j in range(len(coef)):
-        product = before[j] + data.squares[j] * small[j] + _after(data.upper, j, small)
-        _pass_on(data.upper, j, small[j], before)
+        product = before[j] + data.squares[j] * small[j] + _after(data.upper, data.starts, j, small)
+        _pass_on(data.upper, data.starts, j, small[j], before)
         aligned += small[j] * data.correlations[j] - product * (coef[j] - data.centre[j])
         length += small[j] * product
     x, height = 0.0, log_density(belief, start) - labels - energy
@@ -193,7 +217,7 @@ def advance_coordinates(
     scales_out: Array,
 ) -> None:
     """Fill each row of the outputs. With the prior's `log_normaliser`, coefficients also jump and swap."""
-    offsets, before = np.zeros(data.upper.shape[1]), np.zeros(data.upper.shape[1])
+    offsets, before = _aligned_zeros(np.int64(data.starts[1])), _aligned_zeros(np.int64(data.starts[1]))
     for row in range(len(coef_out)):
         for _ in range(pace.sweeps):
             rss = _sweep(rng, kernel, data, state, pace.keep, log_normaliser, offsets, before)
@@ -217,15 +241,15 @@ def advance_coordinates(
 @jit
 def sweeps_to_forget(data: Quadratic, lam: float, keep: float, error: Array, share: float, most: int) -> int:
     """How many noiseless sweeps under a Gaussian prior shrink `error` to `share` of its length."""
-    offsets, before = np.zeros(data.upper.shape[1]), np.zeros(data.upper.shape[1])
+    offsets, before = _aligned_zeros(np.int64(data.starts[1])), _aligned_zeros(np.int64(data.starts[1]))
     for j in range(len(error)):
         offsets[j] = error[j]
     for count in range(1, most):
         before[:] = 0.0
         for j in range(len(error)):
-            mean = -(before[j] + _after(data.upper, j, offsets)) / (data.squares[j] + lam)
+            mean = -(before[j] + _after(data.upper, data.starts, j, offsets)) / (data.squares[j] + lam)
             offsets[j] = mean + keep * (offsets[j] - mean)
-            _pass_on(data.upper, j, offsets[j], before)
+            _pass_on(data.upper, data.starts, j, offsets[j], before)
         if dot(offsets, offsets) < share**2 * dot(error, error):
             return count
     return most

@@ -10,7 +10,7 @@ import math
 from numpy.random import Generator
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 from bayesreg.priors.kernel import Kernel
 
 # Beyond this squared z-score, the data make a case for a coefficient.
@@ -40,7 +40,7 @@ def data_matter(precision: float, shift: float) -> bool:
     return precision > 0.3 or shift * shift > _SUGGESTIVE * precision
 
 
-@jit
+@inlined
 def jump(
     rng: Generator, kernel: Kernel, log_normaliser: float, variance: float, precision: float, shift: float
 ) -> float:

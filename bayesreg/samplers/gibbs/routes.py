@@ -25,9 +25,11 @@ from bayesreg.samplers.gibbs.tall import TallBlock
 from bayesreg.samplers.gibbs.wide import WideBlock
 
 _SWEEPS_PER_LEAP = 4
-# A kept draw should remember at most this share of the last.
-_MEMORY = 0.3
-_OVERRELAXATIONS = (-0.3, -0.6, -0.8)
+# Sweeps are counted until the slowest directions remember this share of a draw, and one more is added.
+_MEMORY = 0.6
+# With fewer sweeps than this between kept draws, α and β lag, and the diagnostics cost more than the sweeps.
+_MIN_SWEEPS = 3
+_OVERRELAXATION = -0.6
 
 #: Calls a compiled function with its arguments, or only compiles it for them.
 Caller = Callable[..., object]
@@ -124,7 +126,7 @@ class Blocks:
         self.plan = task.plan(kinds * self._rounds_of_moves())
         side = len(problem.target)
         products = side**2 * problem.p * (0 if not self._by_rows else 1 if self._columns is None else 7)
-        factors = side**3 / 3 * (1 + len(self.plan.moves))
+        factors = (side**3 / 3 + 15 * side**2) * (1 + len(self.plan.moves) * (1 if self._by_rows else 0.3))
         self.work = (
             1e4 + products + factors + problem.p * prior.update_flops * (1 if self._columns is None else 8)
         )
@@ -196,14 +198,14 @@ class Coordinates:
 def _sweep_flops(task: Task) -> float:
     """The flops of a matrix product that take as long."""
     p = task.problem.p
-    return (1e4 + 4.0 * p * p + p * task.prior.update_flops) * (1 if task.prior.is_convex else 3)
+    return (1.5e4 + 1.6 * p * p + 0.4 * p * task.prior.update_flops) * (1 if task.prior.is_convex else 3)
 
 
 def _by_coordinates(task: Task, budget: float) -> Coordinates | None:
     """If, under the nearest Gaussian prior, it forgets a draw for fewer flops than `budget`."""
     problem, lam = task.problem, task.lam
-    most = int(budget / _sweep_flops(task)) + 1
-    if problem.wide or len(task.modes) > 1 or most < 2:
+    most = int(budget / _sweep_flops(task))
+    if problem.wide or len(task.modes) > 1 or most < _MIN_SWEEPS:
         return None
     if (upper := stable_cholesky(problem.normal_matrix, lam)) is None:
         return None
@@ -211,16 +213,17 @@ def _by_coordinates(task: Task, budget: float) -> Coordinates | None:
     cholesky_solve(upper, centre)
     # This lies mostly along the directions in which the posterior is widest, which are the slowest.
     cholesky_solve(upper, error)
-    data, pace = Quadratic.about(problem, centre), Pace(most, 0.0)
-    for keep in _OVERRELAXATIONS:
-        sweeps = sweeps_to_forget(data, lam, keep, error, _MEMORY, pace.sweeps)
-        if sweeps < pace.sweeps:
-            pace = Pace(sweeps, keep)
-    return Coordinates(task, data, pace) if pace.sweeps < most else None
+    data = Quadratic.about(problem, centre)
+    sweeps = sweeps_to_forget(data, lam, _OVERRELAXATION, error, _MEMORY, most + 1)
+    if sweeps > most:
+        return None
+    return Coordinates(task, data, Pace(max(sweeps + 1, _MIN_SWEEPS), _OVERRELAXATION))
 
 
 def choose_route(task: Task) -> Route:
     if task.prior.is_gaussian or task.problem.p == 0:
         return Diagonal(task)
     blocks = Blocks(task)
-    return blocks if task.prior.is_convex else _by_coordinates(task, blocks.work) or blocks
+    # A block that needs no steps in λ is over-relaxed too, and its draws are worth twice as much.
+    worth = 0.6 if len(blocks.plan.moves) or not task.prior.is_convex else 0.3
+    return _by_coordinates(task, worth * blocks.work) or blocks

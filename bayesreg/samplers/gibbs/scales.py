@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 from bayesreg.approximate.gaussian import log_marginal
 from bayesreg.priors.kernel import Kernel
 from bayesreg.problem.beliefs import Belief, log_density
@@ -34,7 +34,7 @@ class ScaleConditional(NamedTuple):
     offset: float
 
 
-@jit
+@inlined
 def _log_conditional(law: ScaleConditional, x: float) -> float:
     if abs(x - law.belief.location) > RANGE:
         return -np.inf
@@ -66,7 +66,7 @@ def _slice(rng: Generator, law: ScaleConditional) -> float:
     return law.start
 
 
-@jit
+@inlined
 def draw_log_scale(
     rng: Generator, belief: Belief, start: float, terms: float, energy: float, degree: float
 ) -> float:
@@ -74,7 +74,7 @@ def draw_log_scale(
     return _slice(rng, ScaleConditional(terms, energy, degree, start, belief, _NO_BELIEF, 0.0))
 
 
-@jit
+@inlined
 def draw_prior_scale(rng: Generator, kernel: Kernel, plan: Plan, state: State) -> None:
     """s given u: ∝ s^(−p)·exp(−Σ penalty(u/s)), or for an inhomogeneous one s^(−p)·exp(−Σ u²/(2s²τ))."""
     coef, start = state.coef, state.log_scales[PRIOR]
@@ -90,7 +90,7 @@ def draw_prior_scale(rng: Generator, kernel: Kernel, plan: Plan, state: State) -
     state.log_scales[PRIOR] = draw_log_scale(rng, plan.beliefs.prior, start, float(len(coef)), energy, degree)
 
 
-@jit
+@inlined
 def draw_noise(rng: Generator, plan: Plan, state: State, rss: float) -> None:
     """σ given u: ∝ σ^(−dof)·exp(−RSS/(2σ²))."""
     start = state.log_scales[NOISE]

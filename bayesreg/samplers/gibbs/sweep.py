@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 from bayesreg.priors.kernel import Kernel
 from bayesreg.samplers.gibbs.collapsed import Collapsed, move_variances
 from bayesreg.samplers.gibbs.scales import collapsed_steps, draw_noise, draw_prior_scale, tuning_gain
@@ -15,14 +15,14 @@ from bayesreg.samplers.gibbs.state import NOISE, PRIOR, Block, Plan, State
 _OVERRELAXATION = -0.5
 
 
-@jit
+@inlined
 def draw_variances(rng: Generator, kernel: Kernel, state: State) -> None:
     per_scale = math.exp(-state.log_scales[PRIOR])
     for j in range(len(state.coef)):
         state.variances[j] = kernel.update(rng, state.coef[j] * per_scale)
 
 
-@jit
+@inlined
 def record(state: State, coef_out: Array, scales_out: Array) -> None:
     for j in range(len(coef_out)):
         coef_out[j] = state.coef[j]

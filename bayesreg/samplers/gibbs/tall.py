@@ -55,10 +55,13 @@ class TallBlock(NamedTuple):
                 self.vector[:] = 0.0
                 self.vector[j] = math.sqrt(lam / self.variances[j])
                 rotate_in(upper, self.vector, j)
-        log_det = 0.0
+        # One logarithm serves many factors, each of which is at least 1.
+        log_det, product = 0.0, 1.0
         for j in range(p):
-            log_det += math.log(upper[j, j] ** 2 * self.variances[j] / lam)
-        return Marginal(log_det, upper[p, p] ** 2)
+            product *= upper[j, j] ** 2 * self.variances[j] / lam
+            if product > 1e50:
+                log_det, product = log_det + math.log(product), 1.0
+        return Marginal(log_det + math.log(product), upper[p, p] ** 2)
 
     def draw(
         self, rng: Generator, slot: Slot, scale: float, noise_sd: float, keep: float, coef: Array
