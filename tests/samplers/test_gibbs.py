@@ -99,7 +99,10 @@ br.Model(X, X[:, 0] + X[::-1, 1], br.Laplace()).sample(100_000, 4, method="gibbs
 """
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as process:
         try:
-            assert b"Gibbs" in process.stderr.read(20)
+            said = b""
+            while b"Gibbs" not in said:
+                assert process.poll() is None, said
+                said += process.stderr.read1(100)
             process.send_signal(signal.SIGINT)
             assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
         finally:
