@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from bayesreg import datasets, explore, plots, weight_decay  # noqa: F401
     from bayesreg.explore import Explorer  # noqa: F401
     from bayesreg.interop.estimator import BayesRegressor  # noqa: F401
-    from bayesreg.results.arviz import Loo
+    from bayesreg.results.loo import Loo
     from bayesreg.results.storage import load
     from bayesreg.weight_decay import Trajectory
 
@@ -63,7 +63,7 @@ _MODULES = ("datasets", "explore", "plots", "weight_decay")
 _MEMBERS = {
     "BayesRegressor": "interop.estimator",
     "Explorer": "explore",
-    "Loo": "results.arviz",
+    "Loo": "results.loo",
     "Trajectory": "weight_decay",
     "load": "results.storage",
 }

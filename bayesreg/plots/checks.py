@@ -26,7 +26,7 @@ from bayesreg.results.comparison import Comparison
 from bayesreg.results.posterior import Posterior
 
 if TYPE_CHECKING:
-    from bayesreg.results.arviz import Loo
+    from bayesreg.results.loo import Loo
 
 __all__ = ["coverage", "residuals", "simulated"]
 

@@ -30,7 +30,7 @@ from bayesreg.samplers.draws import MISSED_PEAK
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesreg.results.arviz import Loo
+    from bayesreg.results.loo import Loo
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -203,8 +203,8 @@ class Posterior(Result):
         return to_arviz(self, log_likelihood, predictive)
 
     def loo(self) -> Loo:
-        """Leave-one-out predictive accuracy, by ArviZ's Pareto-smoothed importance sampling."""
-        from bayesreg.results.arviz import loo
+        """Leave-one-out predictive accuracy, by Pareto-smoothed importance sampling."""
+        from bayesreg.results.loo import loo
 
         return loo(self)
 

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg._util.arrays import Array
-from bayesreg._util.threads import parallel_map, slices
-from bayesreg.data.features import Matrix
+from bayesreg._util.arrays import Array, column_squares
+from bayesreg._util.threads import parallel_map, serial_blas, slices
+from bayesreg.data.features import Matrix, is_sparse
+from bayesreg.results.screen import Screen
 
 _BLOCK_NUMBERS = 2**17
+_SCREENED_NUMBERS = 2**20
 
 
 def _between(start: Array, end: Array, share: float) -> Array:
@@ -54,6 +56,7 @@ class Centred(NamedTuple):
     draws: Array
 
 
+@serial_blas
 def describe_predictions(
     X: Matrix,
     coef: Array,
@@ -66,34 +69,48 @@ def describe_predictions(
     """Rows of mean, sd, lower and upper, for each row of X. `factors` multiply its noise variance."""
     count = len(intercept)
     centre = coef.mean(axis=0)
-    deviations = np.subtract(coef.T, centre[:, None], order="C")
-    offsets = intercept - intercept.mean()
-    if noise_sd is not None:
-        noise = _stratified_noise(noise_sd)
-        noise_variance = np.mean(noise_sd**2)
-        along_noise = noise / (count - 1)
-        drawn_variance = noise @ along_noise
+    # A row's draws, less their mean, are [x, 1, further columns, √factor]·deviations.
+    noise = np.zeros(count) if noise_sd is None else _stratified_noise(noise_sd)
+    noise_variance = 0.0 if noise_sd is None else np.mean(noise_sd**2)
+    p = len(centre)
+    deviations = np.empty((p + len(further.draws) + 2, count))
+    np.subtract(coef.T, centre[:, None], out=deviations[:p])
+    deviations[p:] = np.vstack([intercept - intercept.mean(), further.draws, noise])
+    along_noise = deviations[:-1] @ noise / (count - 1)
+    drawn_variance = noise @ noise / (count - 1)
+    screen = Screen(deviations) if not is_sparse(X) and Screen.pays(X.shape[0], deviations) else None
     result = np.empty((4, X.shape[0]))
 
     def fill(part: slice) -> None:
         rows = X[part].astype(float, copy=False)
         mean = rows @ centre + intercept.mean()
-        spread = rows @ deviations
-        spread += offsets
-        if further.draws.size:
-            spread += further.columns[part] @ further.draws
-        variance = own = _variance(spread)
-        stretch: Array | float = 1.0
+        roots = np.sqrt(factors[part])
+        others = np.column_stack([np.ones(len(mean)), further.columns[part]])
+        if screen is None:
+            spread = rows @ deviations[:p]
+            spread += others @ deviations[p:-1] if further.draws.size else deviations[p]
+            own = _variance(spread)
+            if noise_sd is not None:
+                spread += roots[:, None] * noise
+            interval = _interval(spread, tail)
+        else:
+            loadings = screen.loadings(np.hstack([rows, others]))
+            own = column_squares(loadings.T) / (count - 1)
+            interval = screen.interval(loadings, roots, tail)
         if noise_sd is not None:
             # Undo the chance correlation of the noise with the fit, which would widen or narrow the interval.
-            roots = np.sqrt(factors[part])
-            variance = own + factors[part] * noise_variance
             expected = own + factors[part] * drawn_variance
-            stretch = np.sqrt(expected / (expected + 2 * roots * (spread @ along_noise)))
-            spread += roots[:, None] * noise
-        result[:, part] = mean, np.sqrt(variance), *(mean + stretch * _interval(spread, tail))
+            covariance = rows @ along_noise[:p] + others @ along_noise[p:]
+            interval *= np.sqrt(expected / (expected + 2 * roots * covariance))
+        result[:, part] = mean, np.sqrt(own + factors[part] * noise_variance), *(mean + interval)
 
-    parallel_map(fill, slices(X.shape[0], max(_BLOCK_NUMBERS // count, min(X.shape[1] // 2, 256), 1)))
+    if screen is None:
+        size = max(_BLOCK_NUMBERS // count, min(p // 2, 256), 1)
+    else:
+        size = _SCREENED_NUMBERS // count
+        # The first row compiles here, where Ctrl-C can stop it.
+        fill(slice(0, 1))
+    parallel_map(fill, slices(X.shape[0], size))
     return result
 
 
