@@ -127,8 +127,8 @@ class Model(Reportable):
         if source.reading.drop:
             source = source._replace(columns=replace(source.columns, skips_gaps=True))
         beta = checked_precision("beta", beta)
-        vars(self).update(prior=prior, positional_prior=prior.for_columns(source.columns))
-        vars(self).update(beta=beta, search=search, _source=source)
+        positional = prior.for_columns(source.columns)
+        vars(self).update(prior=prior, positional_prior=positional, beta=beta, search=search, _source=source)
         if self.alpha and self.lam in (0, np.inf):
             raise ValueError(f"lam = alpha/beta = {self.alpha:g}/{beta:g} is beyond the range of a float")
         return self

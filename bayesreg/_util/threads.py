@@ -8,13 +8,13 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, wraps
+from typing import ParamSpec, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
+P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -33,15 +33,15 @@ class _Hold:
         self.allowed: dict[LibController, int] = {}
 
     def enter(self, libraries: list[LibController]) -> None:
-        if self.depth == 0:
+        if self.depth == 0 and libraries:
             self.allowed = {library: library.get_num_threads() for library in libraries}
-            _set_limits(dict.fromkeys(libraries, 1))
+            _set_limits({library: 1 for library, count in self.allowed.items() if count != 1})
         self.depth += 1
 
     def leave(self) -> None:
         self.depth -= 1
-        if self.depth == 0:
-            _set_limits(self.allowed)
+        if self.depth == 0 and self.allowed:
+            _set_limits({library: count for library, count in self.allowed.items() if count != 1})
 
 
 class _ThreadHold(_Hold, threading.local):
@@ -56,7 +56,7 @@ def _set_limits(limits: dict[LibController, int]) -> None:
         OpenBLASController.clear_controlling_thread()
 
 
-class SerialBlas(ContextDecorator):
+class SerialBlas:
     """Re-entrant. A thread restores its own limits as it leaves, and the last to leave the shared ones."""
 
     def __init__(self) -> None:
@@ -90,6 +90,17 @@ class SerialBlas(ContextDecorator):
         with self._lock:
             self._own.leave()
             self._shared.leave()
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def held(*arguments: P.args, **options: P.kwargs) -> R:
+            # A small fit passes through many such functions, of which only the first need take the lock.
+            if self._own.depth:
+                return function(*arguments, **options)
+            with self:
+                return function(*arguments, **options)
+
+        return held
 
 
 serial_blas = SerialBlas()

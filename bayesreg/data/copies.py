@@ -30,12 +30,12 @@ def _bits(values: Array) -> Array:
 
 def _level_keys(columns: Columns) -> tuple[Array, Array]:
     """Keys for [X y], and a constant to add, by which a row keeps its hash when categories gain levels."""
-    *own_keys, y_key = _keys(len(columns.variables) + 1)
+    *own_keys, y_key = _keys(len(columns.variables) + 1).tolist()
     keys = []
     constant = np.zeros(1, np.uint64)
     for (name, levels), term, key in zip(columns.variables, columns.terms, own_keys, strict=True):
         if levels is None:
-            keys.append([key])
+            keys.append(key)
             continue
         digests = (blake2b(ascii((name, level)).encode(), digest_size=8).digest() for level in levels)
         of_levels = np.frombuffer(b"".join(digests), "<u8")
@@ -43,8 +43,8 @@ def _level_keys(columns: Columns) -> tuple[Array, Array]:
             # With one indicator x for two levels, k₀·(1 − x) + k₁·x = k₀ + (k₁ − k₀)·x.
             constant += of_levels[:1] * _bits(np.ones(1))
             of_levels = np.diff(of_levels)
-        keys.append(list(of_levels))
-    return np.concatenate([*keys, [y_key]]), constant
+        keys.extend(of_levels.tolist())
+    return np.array([*keys, y_key], np.uint64), constant
 
 
 def fingerprints(X: Matrix, y: Array, columns: Columns | None = None) -> Array:

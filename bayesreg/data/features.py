@@ -120,6 +120,8 @@ def fault_message(faults: list[str], fitting: bool = True) -> str:
 
 
 def is_sparse(data: object) -> TypeGuard[csr_array]:
+    if isinstance(data, np.ndarray):
+        return False
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(data)
 

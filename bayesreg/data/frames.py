@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import traceback
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +13,7 @@ from bayesreg._util.arrays import EPS, Array
 from bayesreg.data.categories import GAP, Coded, coded, fault_of, indicator_matrix, is_categorical
 from bayesreg.data.columns import Columns, Variable, label_columns, positions_by_name
 from bayesreg.data.features import Features, TableLike, Unseen, fault_message
-from bayesreg.data.numbers import rounding_of, series_numbers
+from bayesreg.data.numbers import is_numpy_number, is_pandas, rounding_of, series_numbers
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -29,8 +31,12 @@ def _dask_is_rehearsing() -> bool:
     )
 
 
-def _part(series: nw.Series, name: str, expected: Variable | None, may_be_constant: bool) -> Array | Coded:
+def _part(
+    series: Array | nw.Series, name: str, expected: Variable | None, may_be_constant: bool
+) -> Array | Coded:
     """One column as numbers or codes."""
+    if isinstance(series, np.ndarray):
+        return series
     called = f"column {name!r} of X"
     if expected is not None and expected.levels is not None:
         if series.dtype.is_temporal() or series.dtype.is_nested():
@@ -46,13 +52,59 @@ def _part(series: nw.Series, name: str, expected: Variable | None, may_be_consta
     return column
 
 
+def _labels(X: TableLike) -> list[object]:
+    if is_pandas(X, "DataFrame"):
+        # Iterating over the index takes a Python call for each label.
+        return X.columns.tolist()
+    return X.column_names if hasattr(X, "num_rows") else X.columns
+
+
+def _all_numbers(X: TableLike, columns: Columns) -> Features | None:
+    """A pandas frame of NumPy numbers, with no step for each column. If it is one block, this is a view."""
+    if not is_pandas(X, "DataFrame"):
+        return None
+    dtypes = X.dtypes.tolist()
+    distinct = set(dtypes)
+    if not distinct or not all(map(is_numpy_number, distinct)):
+        return None
+    if len(distinct) == 1:
+        return Features(X.to_numpy(), columns, X.index, rounding_of(dtypes[0]))
+    return Features(X.to_numpy(float), columns, X.index, np.array(list(map(rounding_of, dtypes))))
+
+
+def _series(frame: nw.DataFrame, known: Sequence[Variable]) -> Iterator[Array | nw.Series]:
+    """Each column. A run of numbers in pandas is read at once, as arrays: a series takes 50 µs to make."""
+    import narwhals as nw
+
+    X = frame.to_native()
+    if not is_pandas(X, "DataFrame"):
+        yield from frame.iter_columns()
+        return
+    # A nullable type names the NumPy type that it wraps.
+    dtypes = [getattr(dtype, "numpy_dtype", dtype) for dtype in X.dtypes.tolist()]
+    codes = [
+        dtype.str if is_numpy_number(dtype) and not (known and known[j].levels is not None) else None
+        for j, dtype in enumerate(dtypes)
+    ]
+    for code, run in groupby(range(len(codes)), codes.__getitem__):
+        places = list(run)
+        if code is None:
+            yield from (nw.from_native(X.iloc[:, j], series_only=True) for j in places)
+        else:
+            floats = code if np.dtype(code).kind == "f" else float
+            yield from X.iloc[:, places[0] : places[-1] + 1].to_numpy(floats, na_value=np.nan).T
+
+
 def read_frame(
     X: TableLike, expected: Columns | None, intercept: bool = True, drop: bool = False
 ) -> Features:
     """With `expected`, variables are found by name and keep their levels. With `drop`, gaps are no fault."""
     import narwhals as nw
 
-    found = label_columns(getattr(X, "column_names", None) if hasattr(X, "num_rows") else X.columns)  # type: ignore[arg-type]
+    found = label_columns(_labels(X))
+    is_as_expected = expected is None or (not expected.variables and found.names == expected.inputs)
+    if is_as_expected and (numbers := _all_numbers(X, found)):
+        return numbers
     frame = nw.from_native(X, eager_only=True)
     names, index = found.names, nw.maybe_get_index(frame)
     if expected is not None and expected.labels is not None and names != expected.inputs:
@@ -69,19 +121,17 @@ def read_frame(
         names = expected.inputs
     plain = Columns(len(names), names)
     known = expected.variables if expected is not None else ()
-    types = set(map(str, getattr(frame.to_native(), "dtypes", ())))
-    if not known and len(types) == 1 and types <= {"float64", "float32", "int64", "bool"}:
-        # One NumPy block: a view, however many columns it has.
-        values = np.asarray(frame.to_native())
-        return Features(values, plain, index, rounding_of(values.dtype))
+    if not known and (numbers := _all_numbers(frame.to_native(), plain)):
+        return numbers
 
     parts: list[Array | Coded] = []
     faults: list[str] = []
     unseen: dict[str, Unseen] = {}
     # One level is left to the prior, like a constant number. As a table's only text, it is taken for a slip.
-    may_be_constant = drop or sum(map(is_categorical, frame.iter_columns())) > 1
+    table = list(_series(frame, known))
+    may_be_constant = drop or sum(is_categorical(own) for own in table if not isinstance(own, np.ndarray)) > 1
     rehearsal = len(frame) == 2 and _dask_is_rehearsing()
-    for j, (name, series) in enumerate(zip(names, frame.iter_columns(), strict=True)):
+    for j, (name, series) in enumerate(zip(names, table, strict=True)):
         variable = known[j] if known else None if expected is None else Variable(name)
         try:
             # Dask puts a null in every nullable column. The real partitions are checked when they come.

@@ -12,7 +12,14 @@ from bayesreg._util.arrays import Array
 from bayesreg.data.columns import Columns, require_width
 from bayesreg.data.features import Features, TableLike, describe_gap, fault_message, is_sparse
 from bayesreg.data.frames import read_frame
-from bayesreg.data.numbers import NUMERIC_KINDS, as_numbers, rounding_of, series_numbers
+from bayesreg.data.numbers import (
+    NUMERIC_KINDS,
+    as_numbers,
+    is_numpy_number,
+    is_pandas,
+    rounding_of,
+    series_numbers,
+)
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -20,7 +27,8 @@ if TYPE_CHECKING:
 
 
 def is_dask(data: object) -> bool:
-    return hasattr(data, "to_delayed")
+    # Of the type, since pandas searches its labels for any attribute that it lacks.
+    return hasattr(type(data), "to_delayed")
 
 
 def unwrap_arrow(data: TableLike) -> TableLike:
@@ -28,9 +36,11 @@ def unwrap_arrow(data: TableLike) -> TableLike:
 
     NumPy would read a record batch and its like as bare numbers, and lose the names.
     """
-    is_array = hasattr(data, "__arrow_c_array__")
     # An n-dimensional array, such as xarray's, exports a row for each cell: that is not its own layout.
-    if hasattr(data, "ndim") or not (is_array or hasattr(data, "__arrow_c_stream__")):
+    if hasattr(data, "ndim"):
+        return data
+    is_array = hasattr(data, "__arrow_c_array__")
+    if not (is_array or hasattr(data, "__arrow_c_stream__")):
         return data
     import narwhals as nw
     import pyarrow as pa
@@ -83,10 +93,13 @@ def read_features(
     X: TableLike, expected: Columns | None = None, intercept: bool = True, drop: bool = False
 ) -> Features:
     """X as numbers. With `expected`, a frame's columns are matched by name and an array's by position."""
+    if type(X) is np.ndarray:
+        return _read_array(X, expected)
     X = unwrap_arrow(X)
-    if _is_frame(X) and expected is not None and expected.formula is not None:
+    is_frame = is_pandas(X, "DataFrame") or _is_frame(X)
+    if is_frame and expected is not None and expected.formula is not None:
         features = expected.formula.encode(X, expected)
-    elif _is_frame(X):
+    elif is_frame:
         features = read_frame(X, expected, intercept, drop)
     elif _has_named_coordinate(X):
         features = replace(read_frame(X.to_pandas(), expected), index=None)
@@ -107,15 +120,21 @@ def read_features(
         if not series.name and not features.columns.variables:
             features = replace(features, columns=Columns(1))
     else:
-        values = as_numbers(X, "X")
-        if values.ndim == 1:
-            one_row = expected is not None and expected.count == len(values)
-            values = values[None, :] if one_row else values[:, None]
-        if values.ndim != 2:
-            raise ValueError(f"X must have 1 or 2 dimensions (rows, features), not shape {values.shape}")
-        features = Features(values, Columns(values.shape[1]), rounding=rounding_of(values.dtype))
+        return _read_array(X, expected)
     require_width(features.columns, expected)
     return features
+
+
+def _read_array(X: TableLike, expected: Columns | None) -> Features:
+    values = as_numbers(X, "X")
+    if values.ndim == 1:
+        one_row = expected is not None and expected.count == len(values)
+        values = values[None, :] if one_row else values[:, None]
+    if values.ndim != 2:
+        raise ValueError(f"X must have 1 or 2 dimensions (rows, features), not shape {values.shape}")
+    columns = Columns(values.shape[1])
+    require_width(columns, expected)
+    return Features(values, columns, rounding=rounding_of(values.dtype))
 
 
 def take_rows(X: TableLike, features: Features, rows: Array, expected: Columns | None) -> Features:
@@ -132,6 +151,8 @@ def take_rows(X: TableLike, features: Features, rows: Array, expected: Columns |
 
 def index_of(data: TableLike) -> Index | None:
     """The index of a pandas series or one-column frame, else None."""
+    if is_pandas(data, "Series"):
+        return data.index
     if data is None or (series := _as_series(data)) is None:
         return None
     import narwhals as nw
@@ -150,6 +171,8 @@ def require_same_index(data: TableLike, name: str, index: Index | None, owner: s
 
 def read_numbers(data: TableLike, name: str) -> Array:
     """The numbers in a series or an array, with NaN for those that are missing."""
+    if is_pandas(data, "Series") and is_numpy_number(data.dtype):
+        return data.to_numpy(float if data.dtype.kind != "f" else None)
     series = _as_series(data)
     return as_numbers(data, name) if series is None else series_numbers(series, name)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,9 +17,20 @@ if TYPE_CHECKING:
 NUMERIC_KINDS = "biuf"
 
 
+@cache
 def rounding_of(dtype: np.dtype) -> float:
     """Integers and long doubles are rounded too, since the sums are in float64."""
     return max(float(np.finfo(dtype).eps), EPS) if dtype.kind == "f" else EPS
+
+
+def is_pandas(data: object, kind: str) -> bool:
+    """Whether this is a pandas "DataFrame" or "Series". If so, pandas has been imported already."""
+    return isinstance(data, getattr(sys.modules.get("pandas"), kind, ()))
+
+
+def is_numpy_number(dtype: object) -> bool:
+    """Whether a pandas column of this type is a NumPy array of numbers, which needs no conversion."""
+    return isinstance(dtype, np.dtype) and dtype.kind in NUMERIC_KINDS
 
 
 def as_numbers(data: TableLike, name: str) -> Array:

@@ -1,6 +1,6 @@
-"""From rows to their summary, in blocks that fit the processor's cache."""
+"""From rows to their summary."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial, reduce
 from operator import iadd
 
@@ -10,15 +10,14 @@ from scipy.linalg import blas
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
 from bayesreg._util.threads import parallel_map, serial_blas, slices
+from bayesreg.data.blocks import Block, blocks, gram_of
 from bayesreg.data.copies import distinct_rows
-from bayesreg.data.features import Matrix, dense_rows, is_sparse
+from bayesreg.data.features import is_sparse
 from bayesreg.data.rows import Rows
 from bayesreg.data.summary import Factor, Summary, Tally, contrast_origin, contrasts, require_square_fits
-from bayesreg.linalg.blas import mirror, products
 from bayesreg.linalg.dependent import Image, dependent_factor
 from bayesreg.linalg.factors import graded_cholesky, qr_factor
 
-_BLOCK_NUMBERS = 2**16
 _SLAB_PRODUCTS = 10**8
 _MAX_SLABS = 16
 _REFINE_BELOW = 1e-4
@@ -168,7 +167,7 @@ def _refine(upper: Array, image: Callable[[Array], Image]) -> None:
 
 def _image(rows: Rows, slabs: list[slice], shift: Array, vector: Array) -> Image:
     def of_slab(slab: slice) -> Image:
-        return reduce(Image.plus, (Image.of(block, vector) for block in _blocks(rows, slab, shift, 256)))
+        return reduce(Image.plus, (block.image(vector) for block in blocks(rows, slab, shift)))
 
     return reduce(Image.plus, parallel_map(of_slab, slabs))
 
@@ -205,51 +204,15 @@ def _typical_row(rows: Rows) -> Array:
     return sample[len(sample) // 2]
 
 
-def _by_column(X: Matrix) -> bool:
-    return isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
-
-
-@jit
-def _shift_rows(X: Array, shift: Array, block: Array) -> None:
-    """NumPy starts its loop afresh for each row, which takes longer than the subtraction."""
-    for i in range(len(X)):
-        row = block[i, 1:]
-        source = X[i]
-        for j in range(len(source)):
-            row[j] = source[j] - shift[j]
-
-
-def _blocks(rows: Rows, slab: slice, shift: Array, min_rows: int) -> Iterator[Array]:
-    X, y = rows.X[slab], rows.y[slab]
-    n, p = X.shape
-    size = min(n, max(_BLOCK_NUMBERS // (p + 2), min_rows))
-    buffer = np.empty((size, p + 2), order="F" if _by_column(rows.X) else "C")
-    for part in slices(n, size):
-        block = buffer[: part.stop - part.start]
-        values = dense_rows(X, part)
-        if values.dtype == float and values.flags.c_contiguous:
-            _shift_rows(values, shift, block)
-        else:
-            np.subtract(values, shift[:p], out=block[:, 1:-1])
-        block[:, 0] = 1
-        np.subtract(y[part], shift[p], out=block[:, -1])
-        if rows.weighted:
-            block *= np.sqrt(rows.total_weights[slab][part, None])
-        yield block
-
-
 def _gram(rows: Rows, slab: slice, shift: Array) -> Array:
-    gram = np.zeros((len(shift) + 1, len(shift) + 1))
-    by_column = _by_column(rows.X)
+    # Each thread has its own settings for errors.
     with np.errstate(all="ignore"):
-        for block in _blocks(rows, slab, shift, 256):
-            products(np.ascontiguousarray(block.T) if by_column else block, by_column, 1.0, gram)
-    mirror(gram, by_column)
-    return gram
+        return gram_of(blocks(rows, slab, shift), rows.X.shape[1])
 
 
 def _triangle(rows: Rows, slab: slice, shift: Array) -> Array:
-    return reduce(_absorb, _blocks(rows, slab, shift, 4 * len(shift)), np.zeros((0, len(shift) + 1)))
+    tables = map(Block.table, blocks(rows, slab, shift, 4 * len(shift)))
+    return reduce(_absorb, tables, np.zeros((0, len(shift) + 1)))
 
 
 def _absorb(upper: Array, block: Array) -> Array:

@@ -241,6 +241,8 @@ class Summary:
     @cached_property
     def varying(self) -> Factor:
         """`centred`, in which a column that is constant but for rounding is exactly so."""
+        if not np.count_nonzero(self.constant):
+            return self.centred
         noisy = self.constant & (self.centred.squares > 0)
         return self.centred.silenced(noisy) if np.count_nonzero(noisy) else self.centred
 

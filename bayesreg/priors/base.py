@@ -73,10 +73,10 @@ class Prior(ABC):
             standardized=bool(standardized),
             _shape=shape,
         )
-        if not np.isfinite(numbers_in(self.mean)).all():
+        if not all(map(math.isfinite, numbers_in(self.mean))):
             raise ValueError("mean must be a finite number, or one for each coefficient")
-        if not (least := numbers_in(self.factors).min(initial=0)) >= 0:
-            raise ValueError(f"factors must be at least 0, not {least:g}")
+        if wrong := [factor for factor in numbers_in(self.factors) if not factor >= 0]:
+            raise ValueError(f"factors must be at least 0, not {min(wrong):g}")
 
     # What a family must supply
 
@@ -285,11 +285,11 @@ class Prior(ABC):
             return prior.replace(alpha=prior.strength.checked_alpha(log_scale))
         if "factors" in arguments:
             raise TypeError("an sd for each coefficient sets the factors, so they cannot be given too")
-        if not (least := numbers_in(sds).min(initial=0)) >= 0:
+        if not (least := np.min(numbers_in(sds), initial=0)) >= 0:
             raise ValueError(f"sd must be at least 0, not {least:g}")
         # α is that of sd 1, and α·f ∝ sd^(−power).
         with np.errstate(divide="ignore"):
-            factors = numbers_in(sds) ** -prior.strength.power
+            factors = np.array(numbers_in(sds)) ** -prior.strength.power
         named = (
             ByName(dict(zip(sds, factors.tolist(), strict=True)), None) if isinstance(sds, ByName) else None
         )
@@ -389,7 +389,7 @@ class Prior(ABC):
 
     def _key(self) -> tuple[object, ...]:
         mean, factors = (
-            values if isinstance(values, ByName) else tuple(np.ravel(values))
+            tuple(values) if isinstance(values, np.ndarray) else values
             for values in (self.mean, self.factors)
         )
         return self.family, *self.shape.values(), self.alpha, mean, factors, self.standardized

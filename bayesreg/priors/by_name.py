@@ -104,8 +104,10 @@ def per_coefficient(argument: str, given: PerCoefficient, default: float | None)
     return ByName(numbers, default)
 
 
-def numbers_in(values: float | Array | ByName) -> Array:
-    return np.array(list(values.values())) if isinstance(values, ByName) else np.ravel(values)
+def numbers_in(values: float | Array | ByName) -> list[float]:
+    if isinstance(values, float):
+        return [values]
+    return values.tolist() if isinstance(values, np.ndarray) else list(values.values())
 
 
 def by_position(values: float | Array | ByName, columns: Columns, argument: str) -> float | Array:

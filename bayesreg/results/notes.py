@@ -1,7 +1,5 @@
 """What a model has to say about itself and its data."""
 
-import numpy as np
-
 from bayesreg._util.text import listing
 from bayesreg.data.source import Source
 from bayesreg.priors.base import Prior
@@ -12,7 +10,7 @@ def data_notes(source: Source, intercept: bool, discounted_copies: float) -> tup
     notes = []
     if source.dropped:
         notes.append(f"Left out {source.dropped:,} incomplete row{'s' if source.dropped > 1 else ''}.")
-    constant = np.flatnonzero(source.summary.constant)
+    constant = source.summary.constant.nonzero()[0]
     if intercept and source.summary.n > 1 and len(constant):
         names = listing([source.columns.names[j] for j in constant])
         notes.append(f"Constant, so a duplicate of the intercept and left to the prior: {names}.")

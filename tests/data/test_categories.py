@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import bayesreg as br
 from bayesreg.data import categories
+from bayesreg.data.inputs import read_features
 from problems import ridge_posterior
 
 RNG = np.random.default_rng(0)
@@ -129,3 +130,14 @@ def test_only_gaps_are_dropped():
         ridge(TABLE, missing="fill")
     with pytest.raises(ValueError, match=r"'site'.*leave out those rows"):
         ridge(TABLE).map().predict(TABLE.assign(site=None))
+
+
+def test_runs_of_every_numeric_type_beside_a_category_keep_their_values_gaps_and_rounding():
+    types = ["float64", "Float64", "float32", "Float32", "int8", "Int8", "bool", "boolean", "int64[pyarrow]"]
+    frame = pd.DataFrame({dtype: pd.Series([1, 0, 1, 1]).astype(dtype) for dtype in types})
+    with_gaps = ["Float64", "Int8", "boolean", "int64[pyarrow]"]
+    frame.loc[2, with_gaps] = pd.NA
+    features = read_features(frame.assign(group=list("abab")))
+    expected = [[1, 0, np.nan if dtype in with_gaps else 1, 1] for dtype in types]
+    np.testing.assert_array_equal(features.values.T, [*expected, [0, 1, 0, 1]])
+    assert list(np.flatnonzero(features.rounding > 1e-10)) == [2, 3]

@@ -118,3 +118,26 @@ def test_least_squares_is_refined_where_the_gram_matrix_loses_digits(container, 
     y = 1 + X.sum(1) + residuals
     fit = br.Model(container(np.tile(X, (copies, 1))), np.tile(y, copies), br.Gaussian(0), 1).map()
     assert_allclose([fit.intercept, *fit.coef], 1, rtol=2e-8)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("layout", ["C", "F", "strided", "float32", "read-only"])
+def test_every_layout_gives_the_normal_equations_when_the_last_block_is_one_row(layout, weighted):
+    rng = np.random.default_rng(0)
+    n, p = 2 * (2**16 // 32) + 1, 30
+    values = (5 + rng.standard_normal((n, p))).astype(np.float32).astype(float)
+    y = values[:, 0] + rng.standard_normal(n)
+    weights = rng.uniform(0.5, 2, n) if weighted else np.ones(n)
+    X = {
+        "C": values,
+        "F": np.asfortranarray(values),
+        "strided": np.asfortranarray(np.vstack([values, values]))[:n],
+        "float32": np.asfortranarray(values, np.float32),
+        "read-only": np.broadcast_to(values, (n, p)),
+    }[layout]
+    model = br.Model(X, y, br.Gaussian(1), 1, weights=weights if weighted else None)
+    gram, products = model.normal_equations()
+    centred = values - np.average(values, axis=0, weights=weights)
+    np.testing.assert_allclose(gram, centred.T * weights @ centred, atol=1e-8)
+    np.testing.assert_allclose(products, centred.T * weights @ y, atol=1e-8)
+    assert X.flags.writeable == (layout != "read-only")
