@@ -16,6 +16,7 @@ from bayesreg.problem.standard_form import Problem
 _REACH = 42.0
 _GRID_STEP = 0.4
 _NUDGE = 1e-4
+_RULE_REACH = 65.4
 # Two maxima count as separate peaks if the log density dips this far between them.
 VALLEY = 3.0
 MAX_PEAKS = 4
@@ -213,10 +214,11 @@ def gaussian_peaks(problem: Problem, beliefs: Beliefs, *, however_low: bool = Fa
     return peaks
 
 
-def _stretched_rule(step: float) -> tuple[Array, Array]:
-    """Trapezoid nodes and log weights that spread out from zero, so a peak of any width is resolved."""
-    t = np.arange(-round(15 / step), round(15 / step) + 1) * step
-    return 4e-5 * np.sinh(t), np.log(4e-5 * step * np.cosh(t))
+def _stretched_rule(step: float, finest: float) -> tuple[Array, Array]:
+    """Trapezoid nodes and log weights that spread out from zero, to resolve any peak wider than `finest`."""
+    count = round(math.asinh(_RULE_REACH / finest) / step)
+    t = np.arange(-count, count + 1) * step
+    return finest * np.sinh(t), np.log(finest * step * np.cosh(t))
 
 
 @jit
@@ -230,18 +232,27 @@ def _log_integrand(diagonal: Diagonal, beliefs: Beliefs, ratios: Array, offsets:
     return values
 
 
-def gaussian_log_evidence(problem: Problem, beliefs: Beliefs) -> float:
-    """In closed form, and by quadrature over whichever of the two sds is free."""
-    from scipy.special import logsumexp
+def gaussian_log_evidence(problem: Problem, beliefs: Beliefs, *, roughly: bool = False) -> float:
+    """In closed form, and by quadrature over whichever of the two sds is free.
 
+    `roughly` gives three or four decimals, from a hundredth of the nodes.
+    """
     peak, *rivals = gaussian_peaks(problem, beliefs)
     free = [belief.free for belief in beliefs]
     single = np.zeros(1), np.zeros(1)
-    ratios, ratio_weights = _stretched_rule(0.002 if rivals else 0.02) if any(free) else single
-    offsets, offset_weights = _stretched_rule(0.15) if all(free) else single
+    finest, ratio_step, offset_step = 4e-5, 0.02, 0.15
+    if roughly:
+        # The curvature at a peak, in either log scale, is at most about that of the rows and the hyperpriors.
+        curvature = 2 * problem.dof + sum(belief.power**2 * belief.shape for belief in beliefs) + 1
+        finest, ratio_step, offset_step = curvature**-0.5, 0.1, 0.4
+    if rivals:
+        ratio_step /= 10
+    ratios, ratio_weights = _stretched_rule(ratio_step, finest) if any(free) else single
+    offsets, offset_weights = _stretched_rule(offset_step, finest) if all(free) else single
     terms = _log_integrand(Diagonal.of(problem), beliefs, peak.ratio + ratios, offsets)
     terms += ratio_weights[:, None] + offset_weights
     constant = (
         beliefs.prior.log_normaliser + beliefs.noise.log_normaliser - problem.dof / 2 * math.log(2 * math.pi)
     )
-    return float(logsumexp(terms) + constant)
+    top = terms.max()
+    return float(top + np.log(np.exp(terms - top).sum()) + constant)

@@ -50,6 +50,26 @@ class Approximation(NamedTuple):
     mean: Array
 
 
+class _Marginals(NamedTuple):
+    """`rss` is RSS/σ² at the mean, and `log_det` is that of the precision over the sites' precision."""
+
+    mean: Array
+    determined: Array
+    rss: float
+    log_det: float
+
+
+class _Sweep(NamedTuple):
+    """What one sweep found. `log_mass` and `stretching` are from `tilted_moments`."""
+
+    sites: Sites
+    marginals: _Marginals
+    cavity: Array
+    log_mass: Array
+    stretching: Array
+    error: float
+
+
 def _blunted(problem: Problem, ratio: float) -> tuple[Problem, float]:
     """Near a perfect fit, a likelihood that is wider but as good as a point, and what the evidence must gain.
 
@@ -65,10 +85,7 @@ def _blunted(problem: Problem, ratio: float) -> tuple[Problem, float]:
     return blunted, np.log(kept).sum()
 
 
-def _marginals(
-    problem: Problem, sites: Sites, ratio: float, noise_sd: float
-) -> tuple[Array, Array, float, float]:
-    """Means, `determined`, RSS/σ² at the mean, and the log determinant of precision over site precision."""
+def _marginals(problem: Problem, sites: Sites, ratio: float, noise_sd: float) -> _Marginals:
     spread, centre = sites.precision**-0.5, sites.shift / sites.precision
     units = spread * math.exp(-ratio)
     design = problem.matrix * units
@@ -95,12 +112,25 @@ def _marginals(
         offset, determined = projected @ inverse, 1 - column_squares(inverse)
         errors = target - design @ offset
     rss = errors @ errors + problem.residual / noise_sd**2
-    return (
+    return _Marginals(
         centre + spread * offset,
-        np.clip(determined, 0, 1 - 1e-15),
+        determined.clip(0, 1 - 1e-15),
         rss,
         2 * np.log(abs(upper.diagonal())).sum(),
     )
+
+
+def cavity_precisions(sites: Sites, determined: Array) -> Array:
+    """The precision of each marginal without its own site."""
+    return (sites.precision * determined / (1 - determined)).clip(*_CAVITY_RANGE)
+
+
+def _with_evidence(problem: Problem, prior: Prior, sweep: _Sweep, offset: float) -> Approximation:
+    mean, determined, rss, log_det = sweep.marginals
+    corrections = sweep.log_mass + prior.log_normaliser + 0.5 * np.log1p(sweep.cavity / sweep.sites.precision)
+    log_evidence = corrections.sum() - (log_det + rss) / 2 + offset
+    gradient = np.array([sweep.stretching.sum() - problem.p, rss + determined.sum() - problem.dof])
+    return Approximation(sweep.sites, float(log_evidence), gradient, determined, sweep.error, mean)
 
 
 def approximate(
@@ -120,34 +150,31 @@ def approximate(
     offset -= problem.dof * (noise + math.log(2 * math.pi) / 2)
     sites = sites._replace(precision=np.maximum(sites.precision, min_site))
     damping = 0.9 if prior.is_convex else 0.6
+    kernel = prior.kernel
+    heaviness = prior.heaviness
     previous = np.inf
     best = None
     for _ in range(_MAX_SWEEPS):
-        mean, determined, rss, log_det = _marginals(problem, sites, noise - log_scale, math.exp(noise))
-        cavity = np.clip(sites.precision * determined / (1 - determined), *_CAVITY_RANGE)
+        marginals = _marginals(problem, sites, noise - log_scale, math.exp(noise))
+        mean = marginals.mean
+        cavity = cavity_precisions(sites, marginals.determined)
         cavity_gradient = sites.precision * mean - sites.shift
         log_mass, tilted_mean, variance, stretching = tilted_moments(
-            prior.kernel, prior.heaviness, mean, cavity, cavity_gradient
+            kernel, heaviness, mean, cavity, cavity_gradient
         )
         total = cavity + sites.precision
         move = tilted_mean - mean
         precision = np.maximum(1 / np.maximum(variance, 1e-6 / total) - cavity, min_site)
         shift = precision * mean + (cavity + precision) * move - cavity_gradient
-        error = max(
-            np.max(np.abs(move) * total**0.5), np.max(np.abs(precision - sites.precision) / total) / 2
-        )
+        change = precision - sites.precision
+        error = max((np.abs(move) * np.sqrt(total)).max(), (np.abs(change) / total).max() / 2)
         if best is None or error < best.error:
-            corrections = log_mass + prior.log_normaliser - 0.5 * np.log1p(-cavity / total)
-            log_evidence = corrections.sum() - (log_det + rss) / 2 + offset
-            gradient = np.array([stretching.sum() - problem.p, rss + determined.sum() - problem.dof])
-            best = Approximation(sites, float(log_evidence), gradient, determined, error, mean)
+            best = _Sweep(sites, marginals, cavity, log_mass, stretching, error)
         if not tolerance <= error < _DIVERGED:
             break
         if error > previous:
             damping = max(0.7 * damping, 0.15)
         previous = error
-        sites = Sites(
-            *(old + damping * (new - old) for old, new in zip(sites, (precision, shift), strict=True))
-        )
+        sites = Sites(sites.precision + damping * change, sites.shift + damping * (shift - sites.shift))
     assert best is not None
-    return best
+    return _with_evidence(problem, prior, best, offset)

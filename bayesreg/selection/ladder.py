@@ -2,8 +2,9 @@
 
 The ratio of two evidences is mean(√ratio of priors) under one posterior over mean(1/√ratio) under the other,
 and both means have finite variance. If α and β are given, one bridge from the Gaussian that expectation
-propagation finds is often enough. Otherwise we climb a ladder of priors from the Gaussian, on which every
-rung has the same scale, or the same belief about it, so that neighbouring posteriors overlap.
+propagation finds is often enough. On wide data so is one over the prior variances. Otherwise we climb a
+ladder of priors from the Gaussian, on which every rung has the same scale, or the same belief about it, so
+that neighbouring posteriors overlap.
 """
 
 import math
@@ -26,12 +27,17 @@ from bayesreg.problem.beliefs import Beliefs
 from bayesreg.problem.standard_form import Problem
 from bayesreg.samplers.diagnostics import ess_of_mean
 from bayesreg.samplers.run import fastest_method, make_sampler
+from bayesreg.selection.variances import VarianceBridge
 
 _CHAINS = 4
 _FLOPS_PER_RUNG = 1e10
 _MAX_SPREAD = 2.0
 _MAX_RUNGS = 200
 _MAX_HALVINGS = 12
+# With fewer columns the ladder is short, and its draws are cheap.
+_MANY_COLUMNS = 200
+_TRIAL_DRAWS = 8
+_FLOPS_OVER_VARIANCES = 1e10
 
 
 class Estimate(NamedTuple):
@@ -54,6 +60,7 @@ class _Rung:
         draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * problem.p) + 8), False)
         self.prior = prior
         self.coef = draws.coef * np.exp(-draws.log_scales[..., :1])
+        self.typical_log_scales = np.median(draws.log_scales, axis=(0, 1))
         self.log_prior = _log_prior(self.coef, prior)
         self.missed = missed_a_mode(
             posterior_modes(problem, prior, beliefs), draws.log_scales, method == "gibbs"
@@ -111,6 +118,18 @@ def _from_sites(
     return gaussian_log_evidence(gaussian, beliefs), _Bridge(forward, backward)
 
 
+def _over_variances(problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Generator) -> _Bridge:
+    """From a density whose integral is 1. A few draws come first, and are all if the ends lie far apart."""
+    ends = VarianceBridge(problem, goal.prior, beliefs, goal.typical_log_scales)
+    affordable = _FLOPS_OVER_VARIANCES / (_CHAINS * len(problem.target) ** 2 * problem.p)
+    for count in (_TRIAL_DRAWS, int(np.clip(affordable, 60, 250))):
+        near, far = ends.log_ratios(goal.coef[:, :: max(goal.coef.shape[1] // count, 1)], rng)
+        bridge = _Bridge(near, -far)
+        if not bridge.spread <= 1.25 * _MAX_SPREAD:
+            break
+    return bridge
+
+
 def _ladder(
     problem: Problem, beliefs: Beliefs, goal: _Rung, rng: np.random.Generator
 ) -> tuple[list[_Bridge], bool]:
@@ -144,6 +163,10 @@ def log_evidence(problem: Problem, prior: Prior, beliefs: Beliefs, rng: np.rando
         start, bridge = _from_sites(problem, beliefs, goal, rng)
         if bridge.spread <= _MAX_SPREAD:
             return _crossed(start, [bridge])
+    if problem.wide and problem.p >= _MANY_COLUMNS and prior.is_scale_mixture and not goal.missed:
+        bridge = _over_variances(problem, beliefs, goal, rng)
+        if bridge.spread <= _MAX_SPREAD:
+            return _crossed(0.0, [bridge])
     bridges, missed = _ladder(problem, beliefs, goal, rng)
     if missed:
         warn_unconverged(

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import integrate, sparse, stats
+from scipy import integrate, sparse, special, stats
 from scipy.optimize import minimize
 
 import bayesreg as br
 from bayesreg.approximate import peak
+from bayesreg.approximate.gaussian import gaussian_log_evidence
 from bayesreg.priors.base import Prior
 from bayesreg.selection import ladder
 from problems import SEEDS, by_quadrature, degenerate, gaussian_evidence, regression, two_features
@@ -218,3 +219,35 @@ def test_on_wide_data_the_scale_of_the_weights_changes_only_beta(prior):
     X, y = regression(40, 100)
     plain, doubled = (unscaled(X, y, prior, weights=np.full(40, k)).fit_prior() for k in (1, 2))
     assert_allclose([doubled.alpha, 2 * doubled.beta], [plain.alpha, plain.beta], rtol=1e-3)
+
+
+def test_the_bridge_over_variances_is_right_and_honest_on_wide_data(monkeypatch):
+    monkeypatch.setattr(ladder, "_ladder", lambda *_: pytest.fail("it climbed the ladder"))
+    monkeypatch.setattr(ladder, "_FLOPS_PER_RUNG", 0)
+    monkeypatch.setattr(ladder, "_FLOPS_OVER_VARIANCES", 0)
+    # Each row sums ten coefficients of its own, so it is a normal whose variance is Gamma(10)·8/α² + 1/β.
+    y = np.append(np.linspace(-2, 2, 18), [5, -7])
+    X = np.kron(np.eye(20), np.ones(10))
+    alphas, betas = np.geomspace(0.5, 30, 60), np.geomspace(0.02, 20, 50)
+    sums, weights = special.roots_genlaguerre(60, 9)
+    variances = 8 * sums / alphas[:, None, None] ** 2 + 1 / betas[:, None]
+    rows = stats.norm.pdf(y[:, None, None, None], scale=variances**0.5) @ weights / weights.sum()
+    joint = rows.prod(axis=0) * np.outer(
+        stats.gamma.pdf(alphas, 6) * alphas, stats.gamma.pdf(betas, 3) * betas
+    )
+    truth = np.log(integrate.trapezoid(integrate.trapezoid(joint, np.log(betas)), np.log(alphas)))
+
+    model = unscaled(X, y, br.Laplace(br.Gamma(6, 1)), br.Gamma(3, 1), intercept=False)
+    values, errors = np.transpose([model.log_evidence(seed) for seed in range(10)])
+    assert errors.max() < 0.08
+    assert 0.5 < np.sqrt(np.mean(((values - truth) / errors) ** 2)) < 1.7
+
+
+@pytest.mark.parametrize("shape", [(5, 300), (40, 300), (3000, 4)])
+@pytest.mark.parametrize(
+    ("alpha", "beta"), [(None, None), (br.Gamma(1e4, 1e3), None), (5.0, None), (None, 2.0)]
+)
+def test_the_rough_gaussian_evidence_is_near_the_fine_one(shape, alpha, beta):
+    model = unscaled(*regression(*shape), br.Gaussian(alpha), beta)
+    task = model._standard[0].for_inference, model._beliefs()
+    assert gaussian_log_evidence(*task, roughly=True) == pytest.approx(gaussian_log_evidence(*task), abs=1e-3)
