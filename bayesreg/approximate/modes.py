@@ -73,22 +73,25 @@ def _modes(problem: Problem, prior: Prior, beliefs: Beliefs, found: Scan) -> lis
 
 
 @serial_blas
+def _new_survey(problem: Problem, prior: Prior, beliefs: Beliefs) -> _Survey:
+    peaks = gaussian_peaks(problem, beliefs, however_low=True)
+    # Data of one scale need no scan: their one Gaussian peak is near enough to climb from.
+    if len(peaks) == 1 and not in_mixed_units(problem):
+        return _Survey(None, [Mode(peaks[0])])
+    found = scan(problem, prior, beliefs)
+    return _Survey(found, _modes(problem, prior, beliefs, found))
+
+
 def _survey(problem: Problem, prior: Prior, beliefs: Beliefs) -> _Survey:
-    known = _surveys.setdefault(problem, {})
-    if (prior, beliefs) in known:
-        return known[prior, beliefs]
     if not (prior.has_mode and prior.has_density):
         # Expectation propagation does not apply. These coefficients jump one by one, and need only a start.
         return _Survey(None, [Mode(gaussian_peaks(problem, beliefs)[0])])
-    closed_form = as_gaussian(problem, prior) or not (beliefs.prior.free or beliefs.noise.free)
-    peaks = gaussian_peaks(problem, beliefs, however_low=not closed_form)
-    # Data of one scale need no scan: their one Gaussian peak is near enough to climb from.
-    if closed_form or (len(peaks) == 1 and not in_mixed_units(problem)):
-        survey = _Survey(None, [Mode(peak) for peak in peaks])
-    else:
-        found = scan(problem, prior, beliefs)
-        survey = _Survey(found, _modes(problem, prior, beliefs, found))
-    known[prior, beliefs] = survey
+    if as_gaussian(problem, prior) or not (beliefs.prior.free or beliefs.noise.free):
+        return _Survey(None, [Mode(peak) for peak in gaussian_peaks(problem, beliefs)])
+    known = _surveys.setdefault(problem, {})
+    survey = known.get((prior, beliefs))
+    if survey is None:
+        survey = known[prior, beliefs] = _new_survey(problem, prior, beliefs)
     return survey
 
 

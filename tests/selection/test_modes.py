@@ -11,6 +11,7 @@ from scipy.special import gammaln, logsumexp, softmax
 import bayesreg as br
 from bayesreg.approximate import modes
 from bayesreg.approximate.gaussian import Peak
+from bayesreg.approximate.scan import scan
 from bayesreg.results.convergence import Diagnostics
 from bayesreg.selection import ladder
 from problems import assert_mean
@@ -149,3 +150,12 @@ def test_the_note_on_peaks_suggests_standardising_only_if_it_is_not_done():
     notes = " ".join(br.Model(X, y, prior, 1, standardize=True).fit_prior().notes)
     assert "several peaks" in notes
     assert "standardize" not in notes
+
+
+def test_a_comparison_scans_for_peaks_once(monkeypatch):
+    scans = []
+    monkeypatch.setattr(modes, "scan", lambda *task: scans.append(task) or scan(*task))
+    X = np.random.default_rng(0).normal(size=(30, 40)) * np.geomspace(1, 100, 40)
+    model = br.Model(X, X[:, -1] / 50 + X[:, 0], br.Laplace(), standardize=False)
+    model.compare(seed=0, progress=False)
+    assert len(scans) == 1
