@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 
 
-@jit
+@inlined
 def power(size: float, q: float) -> float:
     """size^q, without the cost of `pow` for the commonest q."""
     if q == 1.0:

@@ -9,11 +9,17 @@ from bayesreg.linalg.vectors import dot
 from bayesreg.problem.standard_form import Problem
 from bayesreg.solvers.certificate import duality_gaps
 from bayesreg.solvers.coordinate import sweep
+from bayesreg.solvers.dual import dual_path
 from bayesreg.solvers.lasso import lasso
+from bayesreg.solvers.prox import power
 from bayesreg.solvers.ridge import ridge
 
 _MAX_STEPS = 500
+_DUAL_STEPS = 60
 _GAP = 1e-15
+# Summed over many columns, rounding error alone can hold the gap this far open.
+_ROUNDED_GAP = 1e-14
+_NEARLY_LASSO = 1.05
 
 
 @jit
@@ -30,7 +36,7 @@ def _step_length(
         slope = start + length * curvature
         for j in range(len(coef)):
             value = coef[j] + length * direction[j]
-            slope += weight * q * np.sign(value) * abs(value) ** (q - 1.0) * direction[j]
+            slope += weight * q * np.sign(value) * power(abs(value), q - 1.0) * direction[j]
         if slope < 0.0:
             low = length
         else:
@@ -63,24 +69,39 @@ def _newton_direction(factor: Factor, q: float, weight: float, coef: Array, erro
     return centre + spread * ridge(towards, np.ones(1))[0]
 
 
-def smooth(factor: Factor, q: float, lams: Array) -> Array:
+def _minimise(factor: Factor, q: float, lam: float, coef: Array) -> None:
     """Newton steps with an exact line search, each after a sweep that settles the stiff coordinates."""
-    factor = factor.dense()
     columns = np.ascontiguousarray(factor.matrix.T)
-    everything = np.arange(len(factor.squares))
-    path = lasso(factor, lams) if q < 1.05 else np.zeros((len(lams), len(columns)))
-    for i, (lam, coef) in enumerate(zip(lams, path, strict=True)):
-        if i and q >= 1.05:
-            coef[:] = path[i - 1]
-        close = False
-        for _ in range(_MAX_STEPS):
-            errors = factor.target - factor.design @ coef
-            sweep(columns, factor.squares, everything, q, lam / 2, coef, errors)
-            # The gap is quadratic in the error, so one more step after it closes gains half the digits.
-            was_close = close
-            close = duality_gaps(factor, q, lams[i : i + 1], coef[None])[0] < _GAP
-            if close and was_close:
-                break
-            direction = _newton_direction(factor, q, lam / 2, coef, errors)
-            coef += direction * _step_length(errors, factor.design @ direction, coef, direction, q, lam / 2)
+    everything = np.arange(len(coef))
+    close = False
+    gap = np.inf
+    for _ in range(_MAX_STEPS):
+        errors = factor.target - factor.design @ coef
+        sweep(columns, factor.squares, everything, q, lam / 2, coef, errors)
+        # The gap is quadratic in the error, so one more step after it closes gains half the digits.
+        was_close = close
+        previous_gap = gap
+        gap = duality_gaps(factor, q, np.array([lam]), coef[None])[0]
+        close = gap < _GAP or (gap < _ROUNDED_GAP and previous_gap < _ROUNDED_GAP)
+        if close and was_close:
+            break
+        direction = _newton_direction(factor, q, lam / 2, coef, errors)
+        coef += direction * _step_length(errors, factor.design @ direction, coef, direction, q, lam / 2)
+
+
+def smooth(factor: Factor, q: float, lams: Array) -> Array:
+    """The solution for each of the descending `lams`, in rows: from the dual, wherever that closes the gap."""
+    factor = factor.dense()
+    unsolved = np.arange(len(lams))
+    if q < _NEARLY_LASSO:
+        path = lasso(factor, lams)
+    elif q < 2:
+        path = dual_path(factor, q, lams, min(_MAX_STEPS, _DUAL_STEPS))
+        unsolved = np.flatnonzero(np.isnan(path[:, 0]) | (duality_gaps(factor, q, lams, path) >= _ROUNDED_GAP))
+    else:
+        path = np.zeros((len(lams), len(factor.squares)))
+    for i in unsolved:
+        if q >= _NEARLY_LASSO:
+            path[i] = path[i - 1] if i else 0.0
+        _minimise(factor, q, lams[i], path[i])
     return path
