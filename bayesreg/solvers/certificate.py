@@ -11,6 +11,7 @@ import numpy as np
 from bayesreg._util.arrays import EPS, Array
 from bayesreg._util.compiled import jit
 from bayesreg.data.summary import Factor
+from bayesreg.solvers.prox import power
 
 
 @jit
@@ -37,9 +38,11 @@ def _gaps(
             value = coef[i, j]
             slack = 32 * EPS * size * norms[j]
             if q == 1.0 and value == 0.0:
-                largest = max(largest, abs(correlations[i, j]) - slack)
+                # Only a correlation above the weight counts, and so few do that a branch beats a maximum.
+                if abs(correlations[i, j]) > weight:
+                    largest = max(largest, abs(correlations[i, j]) - slack)
                 continue
-            rate = 1.0 if q == 1.0 else abs(value) if q == 2.0 else abs(value) ** (q - 1.0)
+            rate = 1.0 if q == 1.0 else power(abs(value), q - 1.0)
             correlation = min(
                 max(np.sign(value) * weight * q * rate, correlations[i, j] - slack),
                 correlations[i, j] + slack,

@@ -113,7 +113,9 @@ def dual_path(factor: Factor, q: float, lams: Array, steps: int) -> Array:
     with np.errstate(all="ignore"):
         for lam, coef in zip(lams, path, strict=True):
             recent = slice(-_EXTRAPOLATE_FROM, None)
-            guess = _extrapolated(places[recent], directions[recent], np.log(lam)) if places else factor.target
+            guess = (
+                _extrapolated(places[recent], directions[recent], np.log(lam)) if places else factor.target
+            )
             point, lower = _newton(factor, q, lam / 2, _best_along(factor, q, lam / 2, guess), lower, steps)
             if point is not None:
                 coef[:] = point.coef

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import jit
-from bayesreg.linalg.blas import cholesky, cholesky_solve
+from bayesreg.linalg.blas import cholesky, cholesky_inverse
 from bayesreg.linalg.vectors import add_rows, add_scaled, dot
 from bayesreg.solvers.descent import Setting, support_products
 from bayesreg.solvers.prox import power, prox
@@ -44,10 +44,8 @@ def _fill(setting: Setting, target: Array, tableau: _Tableau, k: int) -> bool:
     upper = support_products(setting, support[:k])
     if k and not cholesky(upper, _INDEPENDENT):
         return False
-    inverse = np.zeros((k, k))
-    for i in range(k):
-        inverse[i, i] = 1.0
-        cholesky_solve(upper, inverse[i])
+    inverse = np.empty((k, k))
+    cholesky_inverse(upper, inverse)
     products = gram[support[:k]] if len(gram) else np.dot(columns[support[:k]], design)
     solved, correlations = np.dot(inverse, products), np.dot(target, design)
     base[p] = dot(target, target)
@@ -132,7 +130,9 @@ def _refit(
         before = value
         value = 0.5 * base[p]
         for i in range(k):
-            shrinkage = dot(slopes[:k], rows[i, p + 1 :])
+            shrinkage = 0.0
+            for j in range(np.uintp(k)):
+                shrinkage += slopes[j] * rows[i, np.uintp(p + 1) + j]
             now = coef[support[i]]
             goal[i] = rows[i, p] - shrinkage
             value += 0.5 * slopes[i] * shrinkage + weight * power(abs(goal[i]), q)
@@ -172,6 +172,7 @@ def _best_move(
     p = len(coef)
     lowest = np.inf
     move = (-1, -1, 0.0)
+    hopeful = np.empty(p, np.int64)
     for place in range(-1, k):
         row = correlations
         share = 0.0
@@ -191,14 +192,16 @@ def _best_move(
         elif k == len(rows):
             continue
         needed = max(cost - lowest, 0.0)
-        hopeful = False
+        # This loop has no branch, so that it vectorises.
+        hopes = 0
         for j in range(p):
             correlation = correlations[j] + shift * row[j]
             square = free[j] + share * row[j] ** 2
-            hopeful |= correlation**2 > 2 * abs(square) * (needed + floors[j])
-        if not hopeful:
-            continue
-        for j in range(p):
+            hopeful[j] = 1 if correlation**2 > 2 * abs(square) * (needed + floors[j]) else 0
+            hopes += hopeful[j]
+        for j in range(p if hopes else 0):
+            if not hopeful[j]:
+                continue
             correlation = correlations[j] + shift * row[j]
             square = free[j] + share * row[j] ** 2
             if correlation**2 > 2 * square * (needed + floors[j]) and square > _INDEPENDENT * squares[j]:

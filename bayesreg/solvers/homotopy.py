@@ -12,21 +12,32 @@ residual are `base + t·slope`.
 import numpy as np
 
 from bayesreg._util.arrays import EPS, Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 from bayesreg.linalg.vectors import add_rows, dot, rotate
 
 _BASE, _SLOPE, _NORM, _COST, _BLOCKED, _SCRATCH = range(6)
 _ROUNDING = 8 * EPS
 _TIE = 1 - 1e-12
+_KEPT = 0.5**0.5
 
 
-@jit
+@inlined
 def _swap(i: int, j: int, order: Array, state: Array, rows: Array, start: int) -> None:
     order[i], order[j] = order[j], order[i]
     for r in range(len(state)):
         state[r, i], state[r, j] = state[r, j], state[r, i]
     for r in range(len(rows)):
         rows[r, start + i], rows[r, start + j] = rows[r, start + j], rows[r, start + i]
+
+
+@inlined
+def _move_to_end(values: Array) -> None:
+    """The first value goes last, and the rest move up."""
+    first = values[0]
+    later = values[1:]
+    for i in range(len(later)):
+        values[i] = later[i]
+    values[-1] = first
 
 
 @jit
@@ -50,13 +61,15 @@ def _new_row(
         scaled = row[2:start]
         for i in range(len(scaled)):
             scaled[i] = design[i, column]
-        # Gram-Schmidt needs a second pass to stay orthogonal.
+        # Gram-Schmidt needs a second pass to stay orthogonal, if the first cancels much of the column.
         for passes in range(2):
             for r in range(k):
                 weights[r] = -dot(scaled, rows[r, 2:start])
                 rows[r, start + k] = (rows[r, start + k] if passes > 0 else 0.0) - weights[r]
             add_rows(scaled, weights, rows, np.int64(2))
-        length = dot(scaled, scaled) ** 0.5
+            length = dot(scaled, scaled) ** 0.5
+            if length > _KEPT * state[_NORM, k]:
+                break
         projection = dot(scaled, target)
     if not length > 8 * _ROUNDING * state[_NORM, k]:
         return False
@@ -85,7 +98,11 @@ def _apply_row(
         products = state[_SCRATCH]
         for j in range(len(products)):
             products[j] = 0.0
-        add_rows(products, row[2:start], design, np.int64(0))
+        # A triangular design leaves zeros at the end of q.
+        last = start
+        while last > 2 and row[last - 1] == 0.0:
+            last -= 1
+        add_rows(products, row[2:last], design, np.int64(0))
     for j in range(len(places)):
         product = products[np.uintp(places[j] if start > 2 else j)]
         base[j] -= fall * product
@@ -175,15 +192,12 @@ def homotopy(
     now = np.inf
     for _ in range(100 * (most + 10)):
         for i in range(k - 1, -1, -1):
-            above = rows[i, start + i + 1 : start + k]
-            later_fit = fit[i + 1 :]
-            later_drift = drift[i + 1 :]
             own_fit = rows[i, 0]
             own_drift = rows[i, 1]
             inverse = 1 / rows[i, start + i]
-            for r in range(len(above)):
-                own_fit -= above[r] * later_fit[r]
-                own_drift -= above[r] * later_drift[r]
+            for r in range(np.uintp(i + 1), np.uintp(k)):
+                own_fit -= rows[i, np.uintp(start) + r] * fit[r]
+                own_drift -= rows[i, np.uintp(start) + r] * drift[r]
             fit[i], drift[i] = own_fit * inverse, own_drift * inverse
         j, now = _next_event(order, state, fit, drift, k, k == most, now, thresholds[-1], noise)
         while done < len(thresholds) and thresholds[done] >= now:
@@ -218,9 +232,11 @@ def homotopy(
                 state[_BLOCKED, k] = 1.0
         else:
             k -= 1
+            for i in range(k + 1):
+                _move_to_end(rows[i, start + j : start + k + 1])
+            end = rows.shape[1] if len(gram) else start + k + 1
             for i in range(j, k):
-                _swap(i, i + 1, order, state, rows[: i + 2], start)
-                end = rows.shape[1] if len(gram) else start + k + 1
+                _swap(i, i + 1, order, state, rows[:0], start)
                 rotate(rows[i, :end], rows[i + 1, :end], start + i)
             _apply_row(design, order, rows[k], state, k, start, -1.0)
             for i in range(p):

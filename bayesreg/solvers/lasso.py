@@ -30,6 +30,7 @@ def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
     if isinstance(factor.design, np.ndarray) and p <= 16 * rows + _FIRST_WORKING_SET:
         return _path(factor, costs, thresholds)
     coef = np.zeros((len(lams), p))
+    bounds = costs * (1 + 1e-12)
     working = np.empty(0, int)
     pending = np.arange(len(lams))
     worst = np.abs(factor.target @ factor.design)
@@ -41,8 +42,9 @@ def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
         solved = _path(part, costs[working], thresholds[pending])
         coef[np.ix_(pending, working)] = solved
         errors = (factor.target - solved @ part.matrix.T) / thresholds[pending, None]
-        correlations = np.abs(errors @ factor.design)
-        correlations[:, working] = 0
-        pending = pending[(correlations > costs * (1 + 1e-12)).any(axis=1)]
-        worst = correlations.max(axis=0)
+        correlations = errors @ factor.design
+        worst = np.abs(correlations, out=correlations).max(axis=0)
+        worst[working] = 0
+        broken = np.flatnonzero(worst > bounds)
+        pending = pending[(correlations[:, broken] > bounds[broken]).any(axis=1)]
     return coef

@@ -97,7 +97,9 @@ def smooth(factor: Factor, q: float, lams: Array) -> Array:
         path = lasso(factor, lams)
     elif q < 2:
         path = dual_path(factor, q, lams, min(_MAX_STEPS, _DUAL_STEPS))
-        unsolved = np.flatnonzero(np.isnan(path[:, 0]) | (duality_gaps(factor, q, lams, path) >= _ROUNDED_GAP))
+        unsolved = np.flatnonzero(
+            np.isnan(path[:, 0]) | (duality_gaps(factor, q, lams, path) >= _ROUNDED_GAP)
+        )
     else:
         path = np.zeros((len(lams), len(factor.squares)))
     for i in unsolved:
