@@ -9,16 +9,32 @@ we do without q, and carry T's row on across all the columns. Between events the
 residual are `base + t·slope`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bayesreg._util.arrays import EPS, Array
 from bayesreg._util.compiled import inlined, jit
-from bayesreg.linalg.vectors import add_rows, dot, rotate
+from bayesreg.linalg.vectors import add_rows, add_scaled, dot, rotate
 
 _BASE, _SLOPE, _NORM, _COST, _BLOCKED, _SCRATCH = range(6)
 _ROUNDING = 8 * EPS
 _TIE = 1 - 1e-12
 _KEPT = 0.5**0.5
+
+
+class Position(NamedTuple):
+    """A point on the path, from which it can go on with other inactive columns, if it has no Gram matrix."""
+
+    threshold: float
+    #: The active columns, in the order of `rows`.
+    active: Array
+    #: The sign times the cost of each.
+    bounds: Array
+    rows: Array
+
+
+ORIGIN = Position(np.inf, np.empty(0, np.int64), np.empty(0), np.empty((0, 0)))
 
 
 @inlined
@@ -165,11 +181,19 @@ def _first_violation(order: Array, state: Array, coef: Array, t: float, noise: f
 
 @jit
 def homotopy(
-    design: Array, target: Array, gram: Array, squares: Array, costs: Array, thresholds: Array, out: Array
-) -> None:
+    design: Array,
+    target: Array,
+    gram: Array,
+    squares: Array,
+    costs: Array,
+    thresholds: Array,
+    since: Position,
+    out: Array,
+) -> Position:
     """Write the solution for each of the descending `thresholds` into the zeroed rows of `out`.
 
-    `gram` may be empty, and `squares` holds the squared norms of the columns.
+    `gram` may be empty, and `squares` holds the squared norms of the columns. The path goes on from `since`, whose active columns must come
+    first in `design`. Returns where it ends.
     """
     m, p = design.shape
     most = min(m, p)
@@ -177,7 +201,21 @@ def homotopy(
     rows = np.empty((most, start + (p if len(gram) else most)))
     order = np.empty(p, np.int64)
     state = np.zeros((6, p))
-    add_rows(state[_BASE], target, design, np.int64(0))
+    k = len(since.active)
+    # The residual is unexplained + t·shrinkage.
+    unexplained = target.copy()
+    shrinkage = np.zeros(m)
+    for i in range(k):
+        for j in range(start + k):
+            rows[i, j] = since.rows[i, j]
+        add_scaled(unexplained, -rows[i, 0], rows[i, 2:start])
+        add_scaled(shrinkage, rows[i, 1], rows[i, 2:start])
+    add_rows(state[_BASE], unexplained, design, np.int64(0))
+    if k:
+        add_rows(state[_SLOPE], shrinkage, design, np.int64(0))
+    for i in range(k):
+        state[_BASE, i] = 0.0
+        state[_SLOPE, i] = since.bounds[i]
     for j in range(p):
         order[j] = j
         state[_NORM, j] = squares[j] ** 0.5
@@ -185,11 +223,9 @@ def homotopy(
     noise = _ROUNDING * dot(target, target) ** 0.5
     # The active coefficients are fit − t·drift.
     fit, drift = np.empty(most), np.empty(most)
-    # A plain 0 would have each helper compiled twice, once for the literal.
-    k: int = np.int64(0)  # type: ignore[assignment]
     done = 0
     repairs = 0
-    now = np.inf
+    now = since.threshold
     for _ in range(100 * (most + 10)):
         for i in range(k - 1, -1, -1):
             own_fit = rows[i, 0]
@@ -241,3 +277,4 @@ def homotopy(
             _apply_row(design, order, rows[k], state, k, start, -1.0)
             for i in range(p):
                 state[_BLOCKED, i] = 0.0
+    return Position(thresholds[-1], order[:k], state[_SLOPE, :k], rows)

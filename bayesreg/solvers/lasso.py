@@ -1,25 +1,62 @@
 """The lasso, which minimises ‖b − Aθ‖² + λ·Σ cost·|θ|.
 
 At the optimum each correlation Aᵀ(b − Aθ) is at most cost·λ/2 in size, with equality where θ ≠ 0. With very
-many columns we solve on a working set, and add those that break this bound until none does.
+many columns we follow the path in stages, each on a working set of the columns nearest to that bound. If
+another column breaks the bound, it joins the set and the stage is run again.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg.data.summary import Factor
-from bayesreg.solvers.homotopy import homotopy
+from bayesreg.solvers.homotopy import ORIGIN, Position, homotopy
 
 _NO_GRAM = np.empty((0, 0))
-_FIRST_WORKING_SET = 400
+_LEAST_WORKING_SET = 150
+_PER_ACTIVE = 2
+# Where the stages end, as shares of the threshold at which the first column enters.
+_STAGE_ENDS = np.array([0.3, 0.15, 0.08, 0.04, 0.02, 0.007])
 
 
-def _path(factor: Factor, costs: Array, thresholds: Array) -> Array:
+class _Stage(NamedTuple):
+    working: Array
+    #: For the working set, at each threshold.
+    coef: Array
+    end: Position
+    #: Each column's correlation at the end, as a share of its bound.
+    nearness: Array
+
+
+def _follow(factor: Factor, costs: Array, thresholds: Array, since: Position) -> tuple[Array, Position]:
     coef = np.zeros((len(thresholds), factor.design.shape[1]))
     gram = _NO_GRAM if factor.gram is None else factor.gram
     design = np.ascontiguousarray(factor.design)
-    homotopy(design, factor.target, gram, factor.squares, costs, thresholds, coef)
-    return coef
+    return coef, homotopy(design, factor.target, gram, factor.squares, costs, thresholds, since, coef)
+
+
+def _extended(working: Array, nearness: Array, count: int) -> Array:
+    """`working`, and after it the `count` nearest of the other columns."""
+    distances = -nearness
+    distances[working] = np.inf
+    count = min(count, len(nearness) - len(working))
+    return np.concatenate([working, np.sort(np.argpartition(distances, count - 1)[:count])])
+
+
+def _stage(factor: Factor, costs: Array, thresholds: Array, since: Position, nearness: Array) -> _Stage:
+    working = _extended(since.active, nearness, max(_LEAST_WORKING_SET, _PER_ACTIVE * len(since.active)))
+    while True:
+        part = Factor(np.ascontiguousarray(factor.design[:, working]), factor.target)
+        coef, end = _follow(part, costs[working], thresholds, since)
+        errors = (factor.target - coef @ part.matrix.T) / thresholds[:, None]
+        correlations = errors @ factor.design
+        worst = np.abs(correlations, out=correlations).max(axis=0) / costs
+        worst[working] = 0
+        if not worst.max() > 1 + 1e-12:
+            return _Stage(working, coef, end._replace(active=working[end.active]), correlations[-1] / costs)
+        # Near misses come along too: they are the likeliest to be wanted in the next round.
+        working = _extended(working, worst, len(working) // 2)
 
 
 def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
@@ -27,24 +64,15 @@ def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
     rows, p = factor.design.shape
     thresholds = lams / 2
     costs = np.ones(p) if costs is None else costs
-    if isinstance(factor.design, np.ndarray) and p <= 16 * rows + _FIRST_WORKING_SET:
-        return _path(factor, costs, thresholds)
+    if isinstance(factor.design, np.ndarray) and p <= 8 * rows + _LEAST_WORKING_SET:
+        return _follow(factor, costs, thresholds, ORIGIN)[0]
     coef = np.zeros((len(lams), p))
-    bounds = costs * (1 + 1e-12)
-    working = np.empty(0, int)
-    pending = np.arange(len(lams))
-    worst = np.abs(factor.target @ factor.design)
-    while len(pending):
-        # Near misses come along too: they are the likeliest to be wanted in the next round.
-        count = min(max(_FIRST_WORKING_SET, len(working) // 2), max(int(np.count_nonzero(worst)), 1))
-        working = np.union1d(working, np.argpartition(-worst / costs, count - 1)[:count])
-        part = Factor(np.asarray(factor.design[:, working]), factor.target)
-        solved = _path(part, costs[working], thresholds[pending])
-        coef[np.ix_(pending, working)] = solved
-        errors = (factor.target - solved @ part.matrix.T) / thresholds[pending, None]
-        correlations = errors @ factor.design
-        worst = np.abs(correlations, out=correlations).max(axis=0)
-        worst[working] = 0
-        broken = np.flatnonzero(worst > bounds)
-        pending = pending[(correlations[:, broken] > bounds[broken]).any(axis=1)]
+    nearness = np.abs(factor.target @ factor.design) / costs
+    ends = nearness.max() * _STAGE_ENDS
+    position = ORIGIN
+    for end in [*ends[ends > 1.5 * thresholds[-1]], thresholds[-1]]:
+        within = np.flatnonzero((thresholds >= end) & (thresholds < position.threshold))
+        stage = _stage(factor, costs, np.append(thresholds[within], end), position, nearness)
+        coef[np.ix_(within, stage.working)] = stage.coef[:-1]
+        position, nearness = stage.end, stage.nearness
     return coef

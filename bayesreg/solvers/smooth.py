@@ -90,7 +90,7 @@ def _minimise(factor: Factor, q: float, lam: float, coef: Array) -> None:
 
 
 def smooth(factor: Factor, q: float, lams: Array) -> Array:
-    """The solution for each of the descending `lams`, in rows: from the dual, wherever that closes the gap."""
+    """The solution for each of the descending `lams`, in rows: from the dual, if that closes the gap."""
     factor = factor.dense()
     unsolved = np.arange(len(lams))
     if q < _NEARLY_LASSO:

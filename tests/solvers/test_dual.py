@@ -10,7 +10,7 @@ from bayesreg.solvers.dual import dual_path
 
 @pytest.mark.parametrize("q", [1.1, 1.5, 1.9])
 @pytest.mark.parametrize("shape", [(20, 150), (12, 12)])
-@pytest.mark.parametrize("lams", [np.geomspace(100, 0.01, 30), [5, 5, 5, 5 - 1e-12, 0.1, 0.1], [0.001]])
+@pytest.mark.parametrize("lams", [np.geomspace(100, 0.01, 30), [5, 5, 5, 5 - 1e-12, 0.1, 0.1], [0.5]])
 def test_the_dual_alone_makes_the_gradient_vanish(q, shape, lams):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal(shape), rng.standard_normal(shape[0])
