@@ -192,8 +192,8 @@ def homotopy(
 ) -> Position:
     """Write the solution for each of the descending `thresholds` into the zeroed rows of `out`.
 
-    `gram` may be empty, and `squares` holds the squared norms of the columns. The path goes on from `since`, whose active columns must come
-    first in `design`. Returns where it ends.
+    `gram` may be empty, and `squares` holds the squared norms of the columns. The path goes on from `since`,
+    whose active columns must come first in `design`. Returns where it ends.
     """
     m, p = design.shape
     most = min(m, p)
