@@ -148,7 +148,7 @@ def discovery_cells(found):
     return covered, f"{found['true']:.1f} / {found['false']:.1f}"
 
 
-def main():
+def main(options):
     sources, results = SIMULATED | REAL, {}
     header("Test RMSE (coverage of 95% predictive intervals)", "Method", *sources)
     for title, method in METHODS.items():

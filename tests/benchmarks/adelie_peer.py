@@ -30,5 +30,8 @@ for covariance in (True, False) if len(y) > X.shape[1] else (False,):
         coef = fit(tolerance, 1, covariance)
         if len(coef) == len(lams) and lasso_gap(X, y, coef, lams) <= GAP:
             for threads in {1, os.cpu_count()}:
-                print(seconds(lambda settings=(tolerance, threads, covariance): fit(*settings)), flush=True)
+                print(
+                    seconds(lambda settings=(tolerance, threads, covariance): fit(*settings), 0.05),
+                    flush=True,
+                )
             break

@@ -1,7 +1,4 @@
-"""Time each figure, from the call to a finished PNG, and each slider's move.
-
-Run with ``python tests/benchmarks/figures.py``.
-"""
+"""Time each figure, from the call to a finished PNG, and each slider's move."""
 
 import io
 import time
@@ -12,8 +9,6 @@ import numpy as np
 
 import bayesreg as br
 from bayesreg import explore, plots, weight_decay
-
-SLIDER_TARGET_MS = 150
 
 
 def milliseconds(action: Callable[[], object]) -> float:
@@ -87,10 +82,10 @@ def move_times(explorer: explore.Explorer) -> list[float]:
     return times + [move("q", q) for q in (0.5, 0.8, 1, 1.3, 2)]
 
 
-def main() -> None:
+def main(options: object) -> None:
     plt.switch_backend("agg")
-    print(f"\n| Sliders | Median move, ms | Slowest move, ms | Moves under {SLIDER_TARGET_MS} ms |")
-    print("|---|---:|---:|---:|")
+    print("\n| Sliders | Median move, ms | Slowest move, ms |")
+    print("|---|---:|---:|")
     explorers = {
         "geometry": explore.geometry(lasso(20, 2)),
         "posterior": explore.posterior(lasso(20, 2)),
@@ -98,15 +93,10 @@ def main() -> None:
     }
     for name, explorer in explorers.items():
         times = np.array(move_times(explorer))
-        quick = f"{np.count_nonzero(times < SLIDER_TARGET_MS)} of {len(times)}"
-        print(f"| `{name}` | {np.median(times):.0f} | {times.max():.0f} | {quick} |")
+        print(f"| `{name}` | {np.median(times):.0f} | {times.max():.0f} |")
 
     print("\nFigures of a plane have 2 coefficients at both sizes.\n")
     print("| Figure | 100 × 10, ms | 10,000 × 500, ms |\n|---|---:|---:|")
     small, large = figures(100, 10, points=50, steps=100), figures(10_000, 500, points=500, steps=10_000)
     for name in small:
         print(f"| {name} | {figure_time(small[name]):,.0f} | {figure_time(large[name]):,.0f} |")
-
-
-if __name__ == "__main__":
-    main()

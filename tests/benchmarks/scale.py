@@ -7,8 +7,8 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
-from timing import duration, header, row, seconds
+from converge_once import peak_gigabytes
+from timing import best_seconds, duration, header, row, seconds
 
 import bayesreg as br
 
@@ -28,15 +28,8 @@ def in_memory(n, p):
     tracemalloc.stop()
     took, floor = seconds(lambda: lasso(X, y), budget=2), ""
     if n > p:
-        with threadpool_limits(1):
-            single = seconds(lambda: X.T @ X, budget=1)
-        floor = f"{took / min(single, seconds(lambda: X.T @ X, budget=1)):.2f}"
+        floor = f"{took / best_seconds(lambda: X.T @ X, budget=1):.2f}"
     row(f"{n:,} × {p:,}", duration(took), floor, f"{extra / X.nbytes:.2f}")
-
-
-def peak_gigabytes():
-    with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1e6
 
 
 def through_dask(n, p):
@@ -58,7 +51,7 @@ def through_dask(n, p):
     )
 
 
-def main():
+def main(options):
     header("A lasso MAP as the data grow", "Shape", "Time", "Time over XᵀX", "Extra memory over X")
     for shape in [(100_000, 100), (300_000, 100), (1_000_000, 100), (100, 50_000)]:
         in_memory(*shape)

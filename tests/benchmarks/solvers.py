@@ -1,31 +1,39 @@
 """Point estimates against their peers, from raw arrays to the result, with an intercept."""
 
 import os
+import statistics
 import subprocess
 import tempfile
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import celer
 import fastridge
 import numpy as np
-import skglm
+import pandas as pd
 from duality import GAP, lasso_gap
 from sklearn import linear_model as sk
-from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
-from timing import capped, duration, header, row, seconds, times
-from workloads import autoregressive
+from timing import best_seconds, capped, duration, header, row, seconds, times
+from workloads import WORKLOADS, autoregressive
 
 import bayesreg as br
 
 TOLERANCES = 10.0 ** -np.arange(2, 15)
 MANY = 10**6
-CAP = 45
+CAP = 10
+BUDGET = 0.05
+SHAPES = ("diabetes", "quadratic", "meats", "tall", "mid", "wide", "5000x30", "300x250", "70x4000")
+UNTUNED = ("blocks", "walks", "12000x55", "160x420", "55x2600")
 
 
 class Inaccurate(Exception):
     """Our answer is worse than the peer's, so our time does not count."""
+
+
+@cache
+def workload(name):
+    return WORKLOADS[name]()
 
 
 def lasso_grid(X, y):
@@ -37,31 +45,25 @@ def loosest(fit, accurate):
     return next((tolerance for tolerance in TOLERANCES if accurate(fit(tolerance))), None)
 
 
-def best_seconds(call):
-    """Peers often do better with BLAS on one thread, so they get the better of both."""
-    with threadpool_limits(1):
-        single = seconds(call)
-    return min(single, seconds(call))
-
-
 def at_loosest(fit, accurate, timed=None):
     """A measurement of `fit`, or of `timed`, at that tolerance."""
 
     def measure():
         with threadpool_limits(1):
             tolerance = loosest(fit, accurate)
-        return None if tolerance is None else best_seconds(partial(timed or fit, tolerance))
+        return None if tolerance is None else best_seconds(partial(timed or fit, tolerance), BUDGET)
 
     return measure
 
 
 def plainly(call):
-    return partial(best_seconds, call)
+    return partial(best_seconds, call, BUDGET)
 
 
 def adelie(X, y, lams):
+    """It is slow to start, and the fastest peer only on tall data."""
     python = os.environ.get("ADELIE_PYTHON")
-    if not python:
+    if not python or len(y) < 10 * X.shape[1]:
         return {}
 
     def measure():
@@ -90,11 +92,11 @@ def lasso_map(X, y):
     makers = {
         "Lasso": lambda tol: sk.Lasso(alpha, tol=tol, max_iter=MANY),
         "LassoLars": lambda tol: sk.LassoLars(alpha, max_iter=MANY, fit_path=False),
-        "celer": lambda tol: celer.Lasso(alpha, tol=tol, max_epochs=MANY),
-        "skglm": lambda tol: skglm.Lasso(alpha, tol=tol),
     }
     if len(y) > X.shape[1]:
         makers["Lasso, precompute"] = lambda tol: sk.Lasso(alpha, tol=tol, max_iter=MANY, precompute=True)
+    else:
+        makers["celer"] = lambda tol: celer.Lasso(alpha, tol=tol, max_epochs=MANY)
     assert accurate(ours())
     peers = {
         name: at_loosest(lambda tol, make=make: make(tol).fit(X, y).coef_, accurate)
@@ -119,9 +121,6 @@ def path_solvers(X, y, lams):
     return {
         "lasso_path": lambda tol: sk.lasso_path(*centred(), alphas=alphas, tol=tol, max_iter=MANY)[1].T,
         "lars_path": lars,
-        "celer": lambda tol: (
-            celer.celer_path(*centred(), "lasso", alphas=alphas, tol=tol, max_epochs=MANY)[1].T
-        ),
     }
 
 
@@ -136,7 +135,7 @@ def lasso_path(X, y):
 
     assert accurate(ours())
     peers = {name: at_loosest(fit, accurate) for name, fit in path_solvers(X, y, lams).items()}
-    return ours, peers | adelie(X, y, lams)
+    return ours, peers
 
 
 def lasso_cv(X, y):
@@ -144,23 +143,14 @@ def lasso_cv(X, y):
     lams = lasso_grid(X, y)
     alphas, paths = lams / (2 * len(y)), path_solvers(X, y, lams)
 
-    def celer_folds(tolerance):
-        """celer's own LassoCV does not run with scikit-learn 1.10, so this does the same with its path."""
-        errors = 0
-        for train, test in KFold(10).split(X):
-            coef = path_solvers(X[train], y[train], lams * len(train) / len(y))["celer"](tolerance)
-            errors += (((X[test] - X[train].mean(0)) @ coef.T + y[train].mean() - y[test, None]) ** 2).sum(0)
-        return celer.Lasso(alphas[np.argmin(errors)], tol=tolerance, max_epochs=MANY).fit(X, y)
-
-    def lasso_folds(jobs, tolerance):
-        return sk.LassoCV(alphas=alphas, tol=tolerance, max_iter=MANY, cv=10, n_jobs=jobs).fit(X, y)
+    def lasso_folds(tolerance):
+        return sk.LassoCV(alphas=alphas, tol=tolerance, max_iter=MANY, cv=10).fit(X, y)
 
     fits = {
-        "LassoLarsCV": ("lars_path", lambda _: sk.LassoLarsCV(max_iter=20 * min(X.shape), cv=10).fit(X, y)),
-        "LassoCV": ("lasso_path", partial(lasso_folds, 1)),
-        "LassoCV, all cores": ("lasso_path", partial(lasso_folds, -1)),
-        "celer": ("celer", celer_folds),
+        "LassoLarsCV": ("lars_path", lambda _: sk.LassoLarsCV(max_iter=20 * min(X.shape), cv=10).fit(X, y))
     }
+    if len(y) >= 1000:  # With fewer rows it is far behind.
+        fits["LassoCV"] = "lasso_path", lasso_folds
     peers = {
         name: at_loosest(paths[path], lambda coef: lasso_gap(X, y, coef, lams) <= GAP, fit)
         for name, (path, fit) in fits.items()
@@ -183,6 +173,8 @@ def ridge_evidence(X, y):
 
 
 def half_power(X, y):
+    import skglm
+
     # The columns are standardised, so this is where the first one enters, times 1/100.
     lam = 2 * (np.abs(X.T @ y).max() / 1.5) ** 1.5 / len(y) ** 0.5 / 100
 
@@ -199,7 +191,7 @@ def half_power(X, y):
 
     settled = objective(theirs(1e-10))
     if (excess := objective(ours()) / settled - 1) > 1e-9:
-        raise Inaccurate(f"lost: our objective is {excess:.1%} worse")
+        raise Inaccurate(f"our objective is {excess:.1%} worse")
     return ours, {"skglm": at_loosest(theirs, lambda coef: objective(coef) <= settled * (1 + GAP))}
 
 
@@ -213,27 +205,71 @@ JOBS = {
 }
 
 
-def run(title, workloads):
-    """Prints a table, and returns our speed over that of the fastest accurate peer on each workload."""
-    skglm.Lasso(0.1).fit(*autoregressive(30, 8, 0.5, 3))
+def fastest(peers):
+    """The name and time of the fastest accurate peer, or None if none finishes."""
+    found = {}
+    # The exact methods go first, to set the pace. Finding a tolerance and timing it takes a peer
+    # under 20 fits, so one that needs more than 20 times the best so far cannot be the fastest.
+    for peer in sorted(peers, key=lambda peer: "lars" not in peer.lower()):
+        cap = CAP if peer == "adelie" else min(CAP, 1 + 20 * min(found.values(), default=CAP))
+        if value := capped(peers[peer], cap):
+            found[peer] = value
+    return min(found.items(), key=lambda item: item[1], default=None)
+
+
+def run(title, job, names):
+    if not names:
+        return
     header(title, "Workload", "bayesreg", "Fastest peer", "Its time", "Ratio")
-    ratios = {}
-    for name, (X, y) in workloads.items():
+    ratios = []
+    for name in names:
         try:
-            ours, peers = JOBS[title](X, y)
+            ours, peers = job(*workload(name))
         except Inaccurate as loss:
             row(name, "", "", "", loss)
-            ratios[name] = 0
             continue
         ours()
-        found = {}
-        # The exact methods go first, to set the pace. Finding a tolerance and timing it takes a peer
-        # under 20 fits, so one that needs more than 25 times the best so far cannot be the fastest.
-        for peer in sorted(peers, key=lambda peer: "lars" not in peer.lower()):
-            cap = min(CAP, 7 + 25 * min(found.values(), default=CAP))
-            if value := capped(peers[peer], cap):
-                found[peer] = value
-        best, own = min(found, key=found.get), capped(partial(seconds, ours), CAP)
-        ratios[name] = found[best] / own
-        row(name, duration(own), best, duration(found[best]), times(ratios[name]))
-    return ratios
+        own, best = seconds(ours, 2 * BUDGET), fastest(peers)
+        if best is None:
+            row(name, duration(own), f"none measured in {CAP} s", "", "")
+            continue
+        peer, took = best
+        ratios.append(took / own)
+        row(name, duration(own), peer, duration(took), times(took / own))
+    if ratios:
+        row(f"Geometric mean of {len(ratios)}", "", "", "", times(statistics.geometric_mean(ratios)))
+
+
+def floor(n, p):
+    """The floor is the fastest XᵀX over both memory orders, on one thread or all."""
+    X, y = autoregressive(n, p, 0.5, 10)
+    lam, by_column = lasso_grid(X, y)[0] / 100, np.asfortranarray(X)
+    least = min(best_seconds(partial(np.matmul, each.T, each), BUDGET) for each in (X, by_column))
+
+    def ours(features):
+        return br.Model(features, y, br.Laplace(lam), 1).map()
+
+    def theirs(features, precompute, tolerance):
+        return sk.Lasso(lam / (2 * n), tol=tolerance, precompute=precompute).fit(features, y).coef_
+
+    def accurate(coef):
+        return lasso_gap(X, y, coef, [lam]) <= GAP
+
+    forms = {"C order": X, "Fortran order": by_column, "DataFrame": pd.DataFrame(X).add_prefix("x")}
+    for form, features in forms.items():
+        assert accurate(ours(features).coef)
+        own = seconds(partial(ours, features), 2 * BUDGET)
+        peer = min(at_loosest(partial(theirs, features, gram), accurate)() for gram in (False, True))
+        row(f"{n:,} × {p}", form, duration(least), duration(own), f"{own / least:.2f}", duration(peer))
+
+
+def main(options):
+    if options.chosen(["floor"]):
+        header("A lasso MAP beside XᵀX", "Shape", "Input", "XᵀX", "bayesreg", "Over XᵀX", "scikit-learn")
+        floor(20_000, 40)
+        floor(900, 250)
+    for title, job in JOBS.items():
+        if any(word in title for word in options.jobs):
+            run(title, job, options.chosen(SHAPES))
+            if job is lasso_path:
+                run(f"{title}, on shapes kept out of tuning", job, options.chosen(UNTUNED))

@@ -1,4 +1,4 @@
-"""The sparse priors against their peers, in least bulk ESS per second, and their runs with defaults.
+"""The sparse priors against their peers, in least bulk ESS per second.
 
 Every side takes 2 chains, one on each core. Compiling and starting R are left out; warm-up is counted.
 """
@@ -7,21 +7,22 @@ import os
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import arviz as az
 import numpy as np
 import nutpie
 import pymc as pm
-import xarray as xr
-from samplers import default_runs
-from timing import header, row, times
-from workloads import autoregressive
+from mixing import least_bulk_ess
+from timing import header, once, row, times
+from workloads import WORKLOADS
 
 import bayesreg as br
 
 CHAINS, DRAWS, TUNE = 2, 1000, 400
+NUTPIE_CAP, R_CAP = 8, 60
+SAMPLED = ("diabetes", "quadratic", "meats", "mid", "wide")
 FEWEST_DRAWS = 100
 LEAST_SHARE = 0.05
 R_PEERS = {"BoomSpikeSlab": "BOOM_RSCRIPT", "BGLR": "BGLR_RSCRIPT"}
@@ -36,7 +37,7 @@ class Slab(NamedTuple):
 def least_ess(coef):
     """By ArviZ, over the coefficients that are not zero in at least `LEAST_SHARE` of the draws."""
     kept = coef[..., np.mean(coef != 0, axis=(0, 1)) >= LEAST_SHARE]
-    return float(az.ess(xr.Dataset({"coef": (("chain", "draw", "k"), kept)}), method="bulk")["coef"].min())
+    return least_bulk_ess(kept)
 
 
 def sample(X, y, prior, draws):
@@ -47,12 +48,10 @@ def own_rate(X, y, prior, lengths, cap):
     """As in slab_peers.R: of the first run that takes over a quarter of `cap`, or else of the last."""
     sample(X, y, prior, 10)
     for draws in lengths:
-        start = time.perf_counter()
-        coef = sample(X, y, prior, draws).coef
-        took = time.perf_counter() - start
+        took, posterior = once(partial(sample, X, y, prior, draws))
         if 4 * took > cap:
             break
-    return least_ess(coef) / took
+    return least_ess(posterior.coef) / took
 
 
 def plain_horseshoe(X, y):
@@ -88,14 +87,13 @@ def nutpie_rate(X, y, cap):
     return ess / whole_run, bound
 
 
-def horseshoe(workloads, cap):
+def horseshoe(options):
+    cap = options.cap or NUTPIE_CAP
     header("The horseshoe, least ESS/s", "Workload", "Plain PyMC", "bayesreg", "Ratio")
-    ratios = {}
-    for name, (X, y) in workloads.items():
+    for name in options.chosen(SAMPLED):
+        X, y = WORKLOADS[name]()
         own, (peer, bound) = own_rate(X, y, br.Horseshoe(), [DRAWS], cap), nutpie_rate(X, y, cap)
-        ratios[name] = own / peer
-        row(name, "under " * bound + f"{peer:,.1f}", f"{own:,.1f}", "over " * bound + times(ratios[name]))
-    return {"Horseshoe": ratios}
+        row(name, "under " * bound + f"{peer:,.1f}", f"{own:,.1f}", "over " * bound + times(own / peer))
 
 
 def typical_slab(X, y):
@@ -115,32 +113,18 @@ def r_run(peer, X, y, slab, lengths, cap):
         return np.fromfile(Path(folder, "draws")).reshape(CHAINS, -1, X.shape[1]), float(output.split()[-1])
 
 
-def spike_slab(workloads, cap):
+def spike_slab(options):
+    cap = options.cap or R_CAP
     peers = [peer for peer, variable in R_PEERS.items() if variable in os.environ]
     if not peers:
         print(f"\nSpike-and-slab is left out: set {' or '.join(R_PEERS.values())} to an Rscript.")
-        return {}
+        return
     header("Spike-and-slab, least ESS/s", "Workload", *peers, "bayesreg", "Ratio")
-    ratios = {}
-    for name, (X, y) in workloads.items():
+    for name in options.chosen(SAMPLED):
+        X, y = WORKLOADS[name]()
         slab = typical_slab(X, y)
         lengths = [draws for draws in (250, 1000, 4000, 16_000) if draws * X.shape[1] <= 2e7]
         own = own_rate(X, y, br.SpikeSlab(slab.alpha, inclusion=slab.inclusion), lengths, cap)
         runs = (r_run(peer, X, y, slab, lengths, cap) for peer in peers)
         rates = [least_ess(coef) / took for coef, took in runs]
-        ratios[name] = own / max(rates)
-        row(name, *(f"{rate:,.1f}" for rate in (*rates, own)), times(ratios[name]))
-    return {"Spike-and-slab": ratios}
-
-
-def defaults(workloads, cap):
-    """These runs end when they choose to, whatever the cap."""
-    priors = br.Horseshoe(), br.SpikeSlab()
-    for prior in priors:  # Compile first.
-        for rows in (8, 100):
-            br.Model(*autoregressive(rows, 10, 0.5, 3), prior).compare(10, seed=0, progress=False)
-    default_runs("Sparse priors with defaults", workloads, priors)
-    return {}
-
-
-JOBS = {"Horseshoe": horseshoe, "Spike-and-slab": spike_slab, "Sparse defaults": defaults}
+        row(name, *(f"{rate:,.1f}" for rate in (*rates, own)), times(own / max(rates)))

@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-from timing import duration, header, row, seconds
+from timing import duration, header, row, settled_seconds
 
 import bayesreg as br
 
@@ -33,8 +33,8 @@ def beside_glum(n, levels, lam=10.0):
         return GeneralizedLinearRegressor(family="normal", alpha=lam / n, l1_ratio=0).fit(X, y)
 
     np.testing.assert_allclose(ours().predict(X[:1000]), theirs().predict(X[:1000]), atol=1e-4)
-    tuned = seconds(lambda: br.Model(X, y, br.Gaussian()).map(), budget=1)
-    took = [seconds(fit, budget=1) for fit in (ours, theirs)]
+    tuned = settled_seconds(lambda: br.Model(X, y, br.Gaussian()).map())
+    took = [settled_seconds(fit) for fit in (ours, theirs)]
     row(f"{n:,}", ", ".join(map(str, levels)), *map(duration, [*took, tuned]))
 
 
@@ -52,7 +52,7 @@ def many_levels(n, levels):
     )
 
 
-def main():
+def main(options):
     header(
         "Ridge on 20 numeric and 5 categorical columns",
         "Rows",
@@ -61,6 +61,8 @@ def main():
         "glum",
         "With λ by evidence",
     )
-    for levels in [(3, 5, 10, 20, 50), (10, 30, 100, 300, 500)]:
-        beside_glum(1_000_000, levels)
-    many_levels(1_000_000, 5_000)
+    levels = {"few": (3, 5, 10, 20, 50), "many": (10, 30, 100, 300, 500)}
+    for name in options.chosen(levels):
+        beside_glum(1_000_000, levels[name])
+    if options.chosen(["huge"]):
+        many_levels(1_000_000, 5_000)

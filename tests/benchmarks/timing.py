@@ -1,4 +1,7 @@
-"""Timing that is fair on a noisy machine, and tables of the results."""
+"""Timing that is fair on a noisy machine, and tables of the results.
+
+adelie's environment imports this too, so other packages are imported where they are used.
+"""
 
 import multiprocessing
 import statistics
@@ -13,6 +16,34 @@ def seconds(call, budget=0.3):
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def best_seconds(call, budget):
+    """Peers often do better with BLAS on one thread, so they get the better of both."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        single = seconds(call, budget)
+    return min(single, seconds(call, budget))
+
+
+def once(call):
+    """The time and the result of one call, made again if Numba had to compile."""
+    from numba.core.event import install_recorder
+
+    while True:
+        with install_recorder("numba:compile") as compiling:
+            start = time.perf_counter()
+            result = call()
+            took = time.perf_counter() - start
+        if not compiling.buffer:
+            return took, result
+
+
+def settled_seconds(call, budget=0.3):
+    """As `seconds`, without compiling, and from one call alone if that is slow."""
+    took, _ = once(call)
+    return took if took > 3 * budget else seconds(call, budget)
 
 
 def capped(call, cap):
@@ -44,4 +75,4 @@ def row(*cells):
 def header(title, *cells):
     print(f"\n### {title}\n")
     row(*cells)
-    print("|---" * len(cells) + "|")
+    print("|---" * len(cells) + "|", flush=True)
