@@ -22,8 +22,11 @@ def environment(checkout):
     return os.environ | {"PYTHONPATH": str(checkout), "PYTHONWARNINGS": "ignore"}
 
 
-def python(*arguments, checkout=THIS_CHECKOUT, cold=False, cap=None):
-    """None if it takes longer than `cap`. A `cold` process finds nothing compiled on disk."""
+def python(*arguments, checkout=THIS_CHECKOUT, cold=False, cap=None, again=True):
+    """None if it takes longer than `cap`.
+
+    A `cold` process finds nothing compiled on disk. Any other is run again if bayesreg had to fill its cache.
+    """
     with tempfile.TemporaryDirectory() as empty:
         caches = {"NUMBA_CACHE_DIR": empty, "PYTENSOR_FLAGS": f"base_compiledir={empty}"} if cold else {}
         options = {"cwd": HERE, "env": environment(checkout) | caches, "timeout": cap}
@@ -34,7 +37,10 @@ def python(*arguments, checkout=THIS_CHECKOUT, cold=False, cap=None):
             return None
         if done.returncode:
             raise RuntimeError(done.stderr)
-        return Finished(time.perf_counter() - start, done.stdout)
+        took = time.perf_counter() - start
+    if "compiling for this machine" in done.stderr and not cold and again:
+        return python(*arguments, checkout=checkout, cap=cap, again=False)
+    return Finished(took, done.stdout)
 
 
 class Worker:

@@ -205,6 +205,11 @@ JOBS = {
 }
 
 
+def own_seconds(call):
+    """In a fork, as the peers are, where no BLAS thread still spins after the checks."""
+    return capped(partial(seconds, call, 3 * BUDGET), CAP)
+
+
 def fastest(peers):
     """The name and time of the fastest accurate peer, or None if none finishes."""
     found = {}
@@ -229,7 +234,7 @@ def run(title, job, names):
             row(name, "", "", "", loss)
             continue
         ours()
-        own, best = seconds(ours, 2 * BUDGET), fastest(peers)
+        own, best = own_seconds(ours), fastest(peers)
         if best is None:
             row(name, duration(own), f"none measured in {CAP} s", "", "")
             continue
@@ -258,8 +263,10 @@ def floor(n, p):
     forms = {"C order": X, "Fortran order": by_column, "DataFrame": pd.DataFrame(X).add_prefix("x")}
     for form, features in forms.items():
         assert accurate(ours(features).coef)
-        own = seconds(partial(ours, features), 2 * BUDGET)
-        peer = min(at_loosest(partial(theirs, features, gram), accurate)() for gram in (False, True))
+        own = own_seconds(partial(ours, features))
+        peer = min(
+            capped(at_loosest(partial(theirs, features, gram), accurate), CAP) for gram in (False, True)
+        )
         row(f"{n:,} × {p}", form, duration(least), duration(own), f"{own / least:.2f}", duration(peer))
 
 
