@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from functools import cache, partial
 from pathlib import Path
@@ -71,9 +72,11 @@ def adelie(X, y, lams):
             np.savez(data := Path(folder, "data.npz"), X=X, y=y, lams=lams)
             command = [python, Path(__file__).with_name("adelie_peer.py"), data]
             try:
-                output = subprocess.run(command, capture_output=True, timeout=6, check=True).stdout
+                output = subprocess.run(command, capture_output=True, timeout=CAP - 1, check=True).stdout
             except subprocess.TimeoutExpired as expired:
                 output = expired.stdout or b""
+        if not output:
+            print("adelie gave no accurate time for the next row", file=sys.stderr, flush=True)
         return min(map(float, output.split()), default=None)
 
     return {"adelie": measure}
