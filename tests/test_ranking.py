@@ -193,3 +193,12 @@ def test_the_figure_shows_each_difference_and_its_errors():
     assert_allclose(
         ax.collections[1].get_segments()[1][:, 0], [difference - 2 * error, difference + 2 * error]
     )
+
+
+def test_sampled_folds_of_many_rows_agree_with_quadrature():
+    """With so many rows the prior hardly matters, so the two routes must give nearly the same score."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(21000, 2))
+    y = X @ [1, -2] + rng.normal(size=len(X))
+    table = br.rank({"exact": br.Model(X, y, br.Gaussian()), "sampled": br.Model(X, y, br.Laplace())})
+    assert abs(table["difference"]).max() < 0.5

@@ -5,6 +5,7 @@
 Both routes write this as a mixture of normals: one for each node of a quadrature, or one for each draw.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesreg._util.arrays import Array, column_squares
+from bayesreg._util.compiled import jit
 from bayesreg._util.limits import max_numbers
 from bayesreg._util.threads import parallel_map, serial_blas, slices
 from bayesreg.approximate.quadrature import hyperposterior
@@ -27,10 +29,13 @@ _FEWEST_DRAWS, _MOST_DRAWS = 200, 1000
 _FLOPS_PER_FIT = 2e10
 # Of one normal density, at one row.
 _DENSITY_FLOPS = 300
-_BLOCK_NUMBERS = 2**18
+_BLOCK_NUMBERS = 2**16
+_FEWEST_BLOCK_ROWS = 16
 # With this many rows held out, those that are left pin α and β down, and few nodes integrate over them.
 _MANY_ROWS = 2000
 _SMOOTHED_SHARE = 0.5
+# The quartiles only say which draws are far out, so with many rows a few draws will do.
+_QUARTILE_DRAWS = 250
 
 
 class HeldOut(NamedTuple):
@@ -59,7 +64,8 @@ def _log_normal(errors: Array, variances: Array) -> Array:
 
 
 def _in_blocks(density: Callable[[slice], Array], rows: Rows, components: int) -> Array:
-    size = _BLOCK_NUMBERS // (components + rows.X.shape[1])
+    # Few enough to stay in cache, but on wide data enough to make the matrix product fast.
+    size = max(_BLOCK_NUMBERS // (components + rows.X.shape[1]), _FEWEST_BLOCK_ROWS)
     return np.concatenate(parallel_map(density, slices(len(rows), size)))
 
 
@@ -111,27 +117,66 @@ def _by_sampling(
     noise_sd = np.exp(draws.log_scales[..., 1]).ravel()
     coef, _ = coordinates.draws(draws.coef.reshape(len(noise_sd), -1), noise_sd, rng)
 
-    def density(part: slice) -> Array:
-        centred = dense_rows(rows.X, part) - coordinates.x_mean
-        fits, kernel_variance = _smoothed(centred @ coef.T)
-        errors = (rows.y[part] - coordinates.y_mean)[:, None] - fits
-        # The intercept is integrated out: the fit at the mean row has variance σ²/n.
-        variances = np.outer(1 / rows.precisions[part] + 1 / coordinates.n, noise_sd**2) + kernel_variance
-        terms = _log_normal(errors, variances).reshape(-1, _CHAINS, count)
-        return logsumexp(terms, axis=2) - np.log(count)
+    by_column = np.ascontiguousarray(coef.T)
+    noise_variances = noise_sd**2
+    # The intercept is integrated out: the fit at the mean row has variance σ²/n.
+    noise_factors = 1 / rows.precisions + 1 / coordinates.n
+    thinning = max(len(noise_sd) // _QUARTILE_DRAWS, 1) if len(rows) >= _MANY_ROWS else 1
 
+    def density(part: slice) -> Array:
+        fits = (dense_rows(rows.X, part) - coordinates.x_mean) @ by_column
+        y = rows.y[part] - coordinates.y_mean
+        heights = np.empty_like(fits)
+        _smoothed_normals(
+            fits, _quartiles(fits[:, ::thinning]), y, noise_factors[part], noise_variances, heights
+        )
+        exponents = fits.reshape(-1, _CHAINS, count)
+        highest = exponents.max(axis=2)
+        exponents -= highest[..., None]
+        bells = np.exp(exponents, out=exponents)
+        return highest + np.log(np.vecdot(bells, heights.reshape(bells.shape)) / count)
+
+    # The first row compiles here, where Ctrl-C can stop it.
+    density(slice(0, 1))
     return _in_blocks(density, rows, len(noise_sd))
 
 
-def _smoothed(fits: Array) -> tuple[Array, Array]:
-    """Draws of each row's fit pulled towards their mean, and the variance that makes up for it (West, 1993).
+def _quartiles(fits: Array) -> Array:
+    """Rows of lower quartile, median and upper quartile. One sort is far faster than `np.quantile`."""
+    ordered = np.sort(fits, axis=1).T
+    positions = np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1)
+    below = positions.astype(int)
+    steps = ordered[below + 1] - ordered[below]
+    return np.ascontiguousarray(ordered[below] + (positions - below)[:, None] * steps)
 
-    On wide data the fit can be far less certain than the noise, so that no draw lands near y. Normal kernels
-    fill the gaps, and change nothing if the fit is normal. Far draws move little, which keeps a heavy tail.
+
+@jit
+def _smoothed_normals(
+    fits: Array, quartiles: Array, y: Array, noise_factors: Array, noise_variances: Array, heights: Array
+) -> None:
+    """Each draw's density at each y, as height·exp(exponent). The exponents overwrite `fits`.
+
+    On wide data the fit can be far less certain than the noise, so that no draw lands near y. So each is
+    pulled towards the mean, and given a normal kernel whose variance makes up for that (West, 1993). This
+    fills the gaps, and changes nothing if the fit is normal. Far draws move little, which keeps a heavy tail.
     """
-    lower, median, upper = np.quantile(fits, [0.25, 0.5, 0.75], axis=1, keepdims=True)
-    reach = 3 * (upper - lower)
-    deviations = np.clip(fits - median, -reach, reach)
-    deviations -= deviations.mean(axis=1, keepdims=True)
-    pull = 1 - (1 - _SMOOTHED_SHARE) ** 0.5
-    return fits - pull * deviations, _SMOOTHED_SHARE * deviations.var(axis=1, keepdims=True)
+    pull = 1 - math.sqrt(1 - _SMOOTHED_SHARE)
+    draws = len(noise_variances)
+    for row in range(len(y)):
+        fit, height = fits[row], heights[row]
+        median = quartiles[1, row]
+        reach = 3 * (quartiles[2, row] - quartiles[0, row])
+        total, squares = 0.0, 0.0
+        for draw in range(draws):
+            deviation = min(max(fit[draw] - median, -reach), reach)
+            total += deviation
+            squares += deviation**2
+        mean = total / draws
+        kernel_variance = _SMOOTHED_SHARE * (squares / draws - mean**2)
+        observed, factor = y[row], noise_factors[row]
+        for draw in range(draws):
+            deviation = min(max(fit[draw] - median, -reach), reach)
+            error = observed - fit[draw] + pull * (deviation - mean)
+            inverse_sd = 1 / math.sqrt(factor * noise_variances[draw] + kernel_variance)
+            fit[draw] = -((error * inverse_sd) ** 2) / 2
+            height[draw] = inverse_sd / math.sqrt(2 * math.pi)
