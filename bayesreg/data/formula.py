@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -297,7 +298,7 @@ def read_formula(
     given = {role: value for role, value in (("weights", weights), ("counts", counts)) if value is not None}
     by_name = {role: value for role, value in given.items() if isinstance(value, str)}
     variables = row_variables(context, words_of(text), frame)
-    frame |= variables
+    frame = ChainMap(variables, frame)  # type: ignore[arg-type]
     parsed = parse(text, frame, context, reserved=[*by_name.values(), *variables])
     table = Table.read(frame, parsed.inputs)
     length = len(table.rows)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -17,7 +18,7 @@ from bayesreg.data.columns import label_columns
 from bayesreg.data.features import TableLike, describe_gap
 from bayesreg.data.formula_code import Expression
 from bayesreg.data.inputs import require_same_index, unwrap_arrow
-from bayesreg.data.numbers import as_numbers, rounding_of, series_numbers
+from bayesreg.data.numbers import as_numbers, is_numpy_number, rounding_of, series_numbers
 
 
 class Numbers(NamedTuple):
@@ -27,7 +28,28 @@ class Numbers(NamedTuple):
     fields: tuple[str, ...]
 
 
-def frame_of(data: TableLike) -> dict[str, nw.Series]:
+class _Frame(Mapping[str, nw.Series]):
+    """Makes a series only of the columns that are asked for, which may be a few among thousands."""
+
+    def __init__(self, frame: nw.DataFrame[Any], names: Iterable[str]) -> None:
+        labels = frame.columns
+        self._places = {name: j for j, name in enumerate(names)}
+        self._series = cache(lambda j: frame.get_column(labels[j]))
+
+    def __getitem__(self, name: str) -> nw.Series:
+        return self._series(self._places[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+def frame_of(data: TableLike) -> Mapping[str, nw.Series]:
     """The columns of a table in memory, by name."""
     data = pd.DataFrame(data) if isinstance(data, dict) else unwrap_arrow(data)
     if not nw.dependencies.is_into_dataframe(data):
@@ -38,7 +60,7 @@ def frame_of(data: TableLike) -> dict[str, nw.Series]:
     names = label_columns(data.column_names if hasattr(data, "num_rows") else data.columns).names
     if not names:
         raise ValueError("the data has no columns")
-    return dict(zip(names, nw.from_native(data, eager_only=True).iter_columns(), strict=True))
+    return _Frame(nw.from_native(data, eager_only=True), names)
 
 
 def row_variables(
@@ -69,7 +91,7 @@ def _as_pandas(series: nw.Series, name: str) -> pd.Series:
         numbers = series_numbers(series, f"column {name!r}").astype(float)
         # Long identifiers would run together as floats.
         if not (series.dtype.is_integer() and (np.abs(numbers) >= 2**53).any()):
-            return pd.Series(numbers)
+            return pd.Series(numbers, copy=False)
     return series.to_pandas().reset_index(drop=True).infer_objects()
 
 
@@ -150,6 +172,8 @@ def _interpreted(result: Any, as_category: bool) -> Numbers | Coded:
         fields = list(result)
         result = np.column_stack([result[field] for field in fields])
     if np.ndim(result) == 1:
+        if not as_category and is_numpy_number(getattr(result, "dtype", None)):
+            return Numbers(as_numbers(result, "it").astype(float, copy=False)[:, None], ("",))
         series = nw.from_native(pd.Series(result), series_only=True)
         if as_category or is_categorical(series):
             return coded(series)

@@ -18,12 +18,14 @@ from scipy.sparse import csr_array
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.limits import require_fits
+from bayesreg._util.threads import slices
 from bayesreg.data.categories import GAP, UNSEEN, Coded
 from bayesreg.data.features import Matrix, NewColumn, Unseen
 from bayesreg.data.formula_table import Numbers
 
 # Up to this many numbers, a matrix with indicators is an array.
 _MAX_DENSE = 2**21
+_BLOCK_ROWS = 2048
 
 
 class Block(NamedTuple):
@@ -56,13 +58,13 @@ def term_block(
     rows = len(numbers[0].values if numbers else categories[0].codes)
     each = prod(len(factor.fields) for factor in numbers)
     require_fits("a term of the formula", (rows, each), "Use fewer columns in it")
-    values = np.ones((rows, 1))
-    for factor in numbers:
+    values = numbers[0].values if numbers else np.ones((rows, 1))
+    for factor in numbers[1:]:
         values = (values[:, :, None] * factor.values[:, None, :]).reshape(
             rows, values.shape[1] * len(factor.fields)
         )
     if not categories:
-        return Block(values, np.full(rows, start), each)
+        return Block(values, np.broadcast_to(start, rows), each)
 
     found, cell_of_row = distinct_cells(categories)
     named = [
@@ -137,13 +139,19 @@ def reference_cells(cells: Array, margins: Sequence[Sequence[int]]) -> Array:
 def matrix_of(blocks: Sequence[Block], rows: int) -> Matrix:
     width = sum(block.width for block in blocks)
     entries = sum(block.values.shape[1] for block in blocks)
-    data = np.hstack([np.empty((rows, 0)), *(block.values for block in blocks)])
+    data = np.empty((rows, entries), order="F" if entries == width else "C")
+    index_type = np.int32 if data.size < 2**31 - 1 else np.int64
+    indices = np.empty((rows, entries), index_type)
+    # Writing a whole term at a time would pull every row through the cache once for each term.
+    for part in slices(rows, _BLOCK_ROWS):
+        np.concatenate(
+            [np.empty((len(data[part]), 0)), *(block.values[part] for block in blocks)], 1, data[part]
+        )
+        if entries < width:
+            places = [block.first[part, None] + np.arange(block.values.shape[1]) for block in blocks]
+            np.concatenate(places, 1, indices[part])
     if entries == width:
         return data
-    index_type = np.int32 if data.size < 2**31 - 1 else np.int64
-    indices = np.hstack(
-        [(block.first[:, None] + np.arange(block.values.shape[1])).astype(index_type) for block in blocks]
-    )
     starts = np.arange(0, data.size + 1, entries, dtype=index_type)
     matrix = csr_array((data.ravel(), indices.ravel(), starts), shape=(rows, width))
     return matrix.toarray() if rows * width <= _MAX_DENSE else matrix

@@ -20,6 +20,7 @@ except ImportError as error:
 
 from bayesreg._util.arrays import EPS, Array, Seed
 from bayesreg.data.inputs import is_dask, read_numbers, unwrap_arrow
+from bayesreg.data.numbers import is_numpy_number, is_pandas
 from bayesreg.model import Model
 from bayesreg.priors.base import Prior
 from bayesreg.priors.lq import Gaussian
@@ -41,6 +42,8 @@ def _all_whole(sample_weight: Any) -> bool:
 def _with_lone_levels_declared(X: Any) -> Any:
     """`Model` refuses text that never varies, unless it is categorical. In a fold, that is only chance."""
     if not nw.dependencies.is_into_dataframe(X):
+        return X
+    if is_pandas(X, "DataFrame") and all(map(is_numpy_number, X.dtypes.tolist())):
         return X
     frame = nw.from_native(X, eager_only=True)
     lone = [
