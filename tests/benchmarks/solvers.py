@@ -15,7 +15,7 @@ import pandas as pd
 from duality import GAP, lasso_gap
 from sklearn import linear_model as sk
 from threadpoolctl import threadpool_limits
-from timing import best_seconds, capped, duration, header, row, seconds, times
+from timing import best_seconds, capped, duration, header, on_one_thread_and_all, row, seconds, times
 from workloads import WORKLOADS, autoregressive
 
 import bayesreg as br
@@ -52,13 +52,14 @@ def at_loosest(fit, accurate, timed=None):
     def measure():
         with threadpool_limits(1):
             tolerance = loosest(fit, accurate)
-        return None if tolerance is None else best_seconds(partial(timed or fit, tolerance), BUDGET)
+        if tolerance is not None:
+            yield from on_one_thread_and_all(partial(timed or fit, tolerance), BUDGET)
 
     return measure
 
 
 def plainly(call):
-    return partial(best_seconds, call, BUDGET)
+    return partial(on_one_thread_and_all, call, BUDGET)
 
 
 def adelie(X, y, lams):
@@ -77,7 +78,7 @@ def adelie(X, y, lams):
                 output = expired.stdout or b""
         if not output:
             print("adelie gave no accurate time for the next row", file=sys.stderr, flush=True)
-        return min(map(float, output.split()), default=None)
+        return map(float, output.split())
 
     return {"adelie": measure}
 
@@ -210,7 +211,7 @@ JOBS = {
 
 def own_seconds(call):
     """In a fork, as the peers are, where no BLAS thread still spins after the checks."""
-    return capped(partial(seconds, call, 3 * BUDGET), CAP)
+    return capped(lambda: [seconds(call, 3 * BUDGET)], CAP)
 
 
 def fastest(peers):
@@ -267,9 +268,11 @@ def floor(n, p):
     for form, features in forms.items():
         assert accurate(ours(features).coef)
         own = own_seconds(partial(ours, features))
-        peer = min(
-            capped(at_loosest(partial(theirs, features, gram), accurate), CAP) for gram in (False, True)
-        )
+        peers = {
+            f"precompute={gram}": at_loosest(partial(theirs, features, gram), accurate)
+            for gram in (True, False)
+        }
+        _, peer = fastest(peers)
         row(f"{n:,} × {p}", form, duration(least), duration(own), f"{own / least:.2f}", duration(peer))
 
 

@@ -18,13 +18,18 @@ def seconds(call, budget=0.3):
     return statistics.median(times)
 
 
-def best_seconds(call, budget):
-    """Peers often do better with BLAS on one thread, so they get the better of both."""
+def on_one_thread_and_all(call, budget):
+    """Yields both times. Peers often do better with BLAS on one thread, so they get the better."""
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1):
         single = seconds(call, budget)
-    return min(single, seconds(call, budget))
+    yield single
+    yield seconds(call, budget)
+
+
+def best_seconds(call, budget):
+    return min(on_one_thread_and_all(call, budget))
 
 
 def once(call):
@@ -46,18 +51,20 @@ def settled_seconds(call, budget=0.3):
     return took if took > 3 * budget else seconds(call, budget)
 
 
-def capped(call, cap):
-    """The result of `call` in a forked process, which keeps what was compiled; None if it takes too long."""
+def capped(measure, cap):
+    """The least time that `measure` yields within `cap`, or None. A fork keeps what was compiled."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=lambda: sender.send(call()))
+    process = context.Process(target=lambda: [sender.send(took) for took in measure()])
     process.start()
-    sender.close()
-    try:
-        return receiver.recv() if receiver.poll(cap) else None
-    finally:
-        process.kill()
-        process.join()
+    process.join(cap)
+    process.kill()
+    process.join()
+    assert process.exitcode <= 0, "the measurement failed"
+    found = []
+    while receiver.poll():
+        found.append(receiver.recv())
+    return min(found, default=None)
 
 
 def duration(value):
