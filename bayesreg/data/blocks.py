@@ -97,7 +97,7 @@ def _add_dots(column: Array, roots: Array, target: Array, place: int, border: Ar
 def _add_border(matrix: Array, by_column: bool, roots: Array, target: Array, border: Array) -> None:
     """border += [roots target]ᵀ·table, where `matrix` holds the features or, `by_column`, their transpose."""
     rows, columns = matrix.shape
-    _add_dots(roots, roots, target, np.int64(0), border)
+    _add_dots(roots, roots, target, np.int64(0), border)  # type: ignore[arg-type]
     _add_dots(target, roots, target, border.shape[1] - 1, border)
     if by_column:
         for j in range(rows):
