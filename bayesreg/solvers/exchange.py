@@ -76,14 +76,15 @@ def _add(setting: Setting, tableau: _Tableau, k: int, column: int) -> None:
     new = rows[k, : p + k + 2]
     new[p:] = 0.0
     weights = np.empty(k)
+    inverse = 1 / pivot
     for j in range(p):
-        new[j] = products[j] / pivot
+        new[j] = products[j] * inverse
     for i in range(k):
         rows[i, p + k + 1] = 0.0
-        weights[i] = -products[support[i]] / pivot
+        weights[i] = -products[support[i]] * inverse
     add_rows(new, weights, rows, np.int64(0))
-    new[p] = base[column] / pivot
-    new[-1] = 1 / pivot
+    new[p] = base[column] * inverse
+    new[-1] = inverse
     support[k] = column
     for i in range(k):
         add_scaled(rows[i, : len(new)], -rows[i, column], new)
@@ -172,7 +173,6 @@ def _best_move(
     p = len(coef)
     lowest = np.inf
     move = (-1, -1, 0.0)
-    hopeful = np.empty(p, np.int64)
     for place in range(-1, k):
         row = correlations
         share = 0.0
@@ -192,16 +192,14 @@ def _best_move(
         elif k == len(rows):
             continue
         needed = max(cost - lowest, 0.0)
-        # This loop has no branch, so that it vectorises.
-        hopes = 0
+        hopeful = False
         for j in range(p):
             correlation = correlations[j] + shift * row[j]
             square = free[j] + share * row[j] ** 2
-            hopeful[j] = 1 if correlation**2 > 2 * abs(square) * (needed + floors[j]) else 0
-            hopes += hopeful[j]
-        for j in range(p if hopes else 0):
-            if not hopeful[j]:
-                continue
+            hopeful |= correlation**2 > 2 * abs(square) * (needed + floors[j])
+        if not hopeful:
+            continue
+        for j in range(p):
             correlation = correlations[j] + shift * row[j]
             square = free[j] + share * row[j] ** 2
             if correlation**2 > 2 * square * (needed + floors[j]) and square > _INDEPENDENT * squares[j]:

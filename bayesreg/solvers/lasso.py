@@ -16,8 +16,16 @@ from bayesreg.solvers.homotopy import ORIGIN, Position, homotopy
 _NO_GRAM = np.empty((0, 0))
 _LEAST_WORKING_SET = 150
 _PER_ACTIVE = 2
+_TIGHT = 0.99
 # Where the stages end, as shares of the threshold at which the first column enters.
 _STAGE_ENDS = np.array([0.3, 0.15, 0.08, 0.04, 0.02, 0.007])
+
+
+class Screened(NamedTuple):
+    #: A row for each λ.
+    coef: Array
+    #: Every other column was seen to stay at zero and inside its bound, so it adds nothing to the gap.
+    tight: Array
 
 
 class _Stage(NamedTuple):
@@ -27,6 +35,8 @@ class _Stage(NamedTuple):
     end: Position
     #: Each column's correlation at the end, as a share of its bound.
     nearness: Array
+    #: The most that this share was at any threshold.
+    nearest: Array
 
 
 def _follow(factor: Factor, costs: Array, thresholds: Array, since: Position) -> tuple[Array, Position]:
@@ -51,28 +61,39 @@ def _stage(factor: Factor, costs: Array, thresholds: Array, since: Position, nea
         coef, end = _follow(part, costs[working], thresholds, since)
         errors = (factor.target - coef @ part.matrix.T) / thresholds[:, None]
         correlations = errors @ factor.design
-        worst = np.abs(correlations, out=correlations).max(axis=0) / costs
+        nearest = np.abs(correlations, out=correlations).max(axis=0) / costs
+        worst = nearest.copy()
         worst[working] = 0
         if not worst.max() > 1 + 1e-12:
-            return _Stage(working, coef, end._replace(active=working[end.active]), correlations[-1] / costs)
+            position = end._replace(active=working[end.active])
+            return _Stage(working, coef, position, correlations[-1] / costs, nearest)
         # Near misses come along too: they are the likeliest to be wanted in the next round.
         working = _extended(working, worst, len(working) // 2)
 
 
-def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
-    """The solution for each of the descending `lams`, in rows. `costs` weigh each column's penalty."""
+def screened_lasso(factor: Factor, lams: Array, costs: Array) -> Screened:
+    """The solution for each of the descending `lams`. `costs` weigh each column's penalty."""
     rows, p = factor.design.shape
     thresholds = lams / 2
-    costs = np.ones(p) if costs is None else costs
     if isinstance(factor.design, np.ndarray) and p <= 8 * rows + _LEAST_WORKING_SET:
-        return _follow(factor, costs, thresholds, ORIGIN)[0]
+        return Screened(_follow(factor, costs, thresholds, ORIGIN)[0], np.arange(p))
     coef = np.zeros((len(lams), p))
+    tight = np.zeros(p, bool)
     nearness = np.abs(factor.target @ factor.design) / costs
+    tight[np.argmax(nearness)] = True
     ends = nearness.max() * _STAGE_ENDS
     position = ORIGIN
     for end in [*ends[ends > 1.5 * thresholds[-1]], thresholds[-1]]:
         within = np.flatnonzero((thresholds >= end) & (thresholds < position.threshold))
         stage = _stage(factor, costs, np.append(thresholds[within], end), position, nearness)
-        coef[np.ix_(within, stage.working)] = stage.coef[:-1]
+        used = stage.coef.any(axis=0)
+        coef[within[:, None], stage.working[used]] = stage.coef[:-1, used]
+        tight[stage.working[used]] = True
+        tight |= stage.nearest > _TIGHT
         position, nearness = stage.end, stage.nearness
-    return coef
+    return Screened(coef, np.flatnonzero(tight))
+
+
+def lasso(factor: Factor, lams: Array, costs: Array | None = None) -> Array:
+    """The solution for each of the descending `lams`, in rows."""
+    return screened_lasso(factor, lams, np.ones(factor.design.shape[1]) if costs is None else costs).coef

@@ -6,12 +6,22 @@ from numpy.typing import ArrayLike
 from bayesreg._util.arrays import Array
 from bayesreg._util.limits import require_fits
 from bayesreg._util.threads import serial_blas
+from bayesreg.data.summary import Factor
 from bayesreg.problem.spectrum import decompose
 from bayesreg.problem.standard_form import Problem
 from bayesreg.solvers.certificate import duality_gaps
-from bayesreg.solvers.lasso import lasso
+from bayesreg.solvers.lasso import screened_lasso
 from bayesreg.solvers.ridge import ridge
 from bayesreg.solvers.solutions import Solutions, warn_if_short
+
+
+def _certified_lasso(problem: Problem, lams: Array) -> tuple[Array, Array]:
+    """The solution for each λ, and its duality gap."""
+    coef, tight = screened_lasso(problem, lams, np.ones(problem.p))
+    if len(tight) == problem.p:
+        return coef, duality_gaps(problem, 1.0, lams, coef)
+    part = Factor(np.asarray(problem.design[:, tight]), problem.target, problem.residual)
+    return coef, duality_gaps(part, 1.0, lams, coef.take(tight, axis=1))
 
 
 @serial_blas
@@ -26,10 +36,10 @@ def solve(problem: Problem, q: float, lams: Array) -> Solutions:
 
         coef, optimality = nonconvex(problem, q, lams)
         is_global = separable(problem)
+    elif q == 1:
+        coef, optimality = _certified_lasso(problem, lams)
     else:
-        if q == 1:
-            coef = lasso(problem, lams)
-        elif q == 2:
+        if q == 2:
             coef = ridge(problem, lams)
         else:
             from bayesreg.solvers.smooth import smooth

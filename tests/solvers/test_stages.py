@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from bayesreg.data.summary import Factor
+from bayesreg.problem.standard_form import Problem
+from bayesreg.solvers.certificate import duality_gaps
 from bayesreg.solvers.lasso import lasso
+from bayesreg.solvers.lq import solve
 
 
 def columns(kind, rng):
@@ -31,3 +34,16 @@ def test_every_column_meets_the_optimality_conditions(kind, shares, least, monke
     relative = 2 * (y - coef @ X.T) @ X / costs / lams[:, None]
     assert np.abs(relative).max() < 1 + 1e-7
     np.testing.assert_allclose(relative[coef != 0], np.sign(coef[coef != 0]), atol=1e-7)
+
+
+def test_the_gap_sees_a_column_that_the_homotopy_left_out(monkeypatch):
+    def stuck(design, target, gram, squares, costs, thresholds, since, out):
+        return since._replace(threshold=thresholds[-1])
+
+    monkeypatch.setattr("bayesreg.solvers.lasso.homotopy", stuck)
+    rng = np.random.default_rng(1)
+    problem = Problem(rng.standard_normal((10, 900)), rng.standard_normal(10))
+    lams = np.array([8.0, 1.0])
+    with pytest.warns(match="optimality"):
+        solutions = solve(problem, 1.0, lams)
+    np.testing.assert_allclose(solutions.optimality, duality_gaps(problem, 1.0, lams, solutions.coef))
