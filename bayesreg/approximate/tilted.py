@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import inlined, jit
 from bayesreg.priors.kernel import Kernel
-from bayesreg.solvers.prox import power
 
 _nodes, _weights = np.polynomial.legendre.leggauss(28)
 _NODES, _WEIGHTS = (_nodes + 1) / 2, _weights / 2
@@ -34,12 +33,28 @@ class _Integrand(NamedTuple):
     """The tilted density over exp(`top`), its value at the `mode`, about which the moments are taken."""
 
     cavity: _Cavity
-    heaviness: float
     mode: float
     top: float
 
 
+class _Rule(NamedTuple):
+    """Nodes and weights on (0, 1)."""
+
+    nodes: Array
+    weights: Array
+
+
 @jit
+def _crowded_rule(crowding: float) -> _Rule:
+    """z = t^crowding puts more nodes near zero, which smooths a cusp there."""
+    nodes, weights = np.empty(len(_NODES)), np.empty(len(_NODES))
+    for i in range(len(_NODES)):
+        nodes[i] = _NODES[i] ** crowding
+        weights[i] = _WEIGHTS[i] * crowding * nodes[i] / _NODES[i]
+    return _Rule(nodes, weights)
+
+
+@inlined
 def _log_height(cavity: _Cavity, kernel: Kernel, z: float) -> float:
     offset = z - cavity.centre
     return (cavity.gradient - 0.5 * cavity.precision * offset) * offset - kernel.penalty(z)
@@ -63,23 +78,27 @@ def _reach(cavity: _Cavity, kernel: Kernel, start: float, side: float, floor: fl
 
 
 @jit
-def _integrate(integrand: _Integrand, kernel: Kernel, near: float, far: float, sums: Array) -> None:
+def _integrate(
+    integrand: _Integrand, kernel: Kernel, crowded: _Rule, near: float, far: float, sums: Array
+) -> None:
     """Add to `sums` the integrals from `near` to `far`, which lies farther from zero on the same side."""
     while far != near:
         too_long = _PANEL_RATIO * max(abs(near), 1.0) < abs(far) < math.inf
         start = far / _PANEL_RATIO if too_long else near
         length = far - start
-        # z = length·t^crowding puts more nodes near zero, which smooths a cusp there.
-        crowding = max(2.0, integrand.heaviness) if start == 0.0 else 1.0
+        mass_sum = first_sum = second_sum = slope_sum = 0.0
         for i in range(len(_NODES)):
-            stretch = 1.0 if crowding == 1.0 else power(_NODES[i], crowding - 1.0)
-            z = start + length * _NODES[i] * stretch
-            width = abs(length) * _WEIGHTS[i] * crowding * stretch
+            z = start + length * (crowded.nodes[i] if start == 0.0 else _NODES[i])
+            width = abs(length) * (crowded.weights[i] if start == 0.0 else _WEIGHTS[i])
             mass = width * math.exp(_log_height(integrand.cavity, kernel, z) - integrand.top)
-            sums[0] += mass
-            sums[1] += mass * (z - integrand.mode)
-            sums[2] += mass * (z - integrand.mode) ** 2
-            sums[3] += mass * z * kernel.slope(z)
+            mass_sum += mass
+            first_sum += mass * (z - integrand.mode)
+            second_sum += mass * (z - integrand.mode) ** 2
+            slope_sum += mass * z * kernel.slope(z)
+        sums[0] += mass_sum
+        sums[1] += first_sum
+        sums[2] += second_sum
+        sums[3] += slope_sum
         if not too_long:
             break
         far = start
@@ -92,6 +111,7 @@ def tilted_moments(
     """Rows of log mass, mean, variance and the mean of z·slope(z), with a column for each cavity."""
     result = np.empty((4, len(centres)))
     sums = np.empty(4)
+    crowded = _crowded_rule(max(2.0, heaviness))
     for j in range(len(centres)):
         # The prior is even, so reflect the cavity to have a positive mean.
         mean = centres[j] + gradients[j] / precisions[j]
@@ -99,7 +119,7 @@ def tilted_moments(
         cavity = _Cavity(side * centres[j], precisions[j], side * gradients[j])
         mode = kernel.prox(abs(mean), 1.0 / precisions[j])
         top = _log_height(cavity, kernel, mode)
-        integrand = _Integrand(cavity, heaviness, mode, top)
+        integrand = _Integrand(cavity, mode, top)
         outer = kernel.outer_minimum(abs(mean), 1.0 / precisions[j])
         # Under a heavy prior much of the mass lies far out, where the density is already low. And a second
         # hump adds to the variance its height times about the cube of its distance.
@@ -108,13 +128,17 @@ def tilted_moments(
             outer = mode
 
         sums[:] = 0.0
-        _integrate(integrand, kernel, outer, outer + _reach(cavity, kernel, outer, 1.0, floor, np.inf), sums)
+        _integrate(
+            integrand, kernel, crowded, outer, outer + _reach(cavity, kernel, outer, 1.0, floor, np.inf), sums
+        )
         if _log_height(cavity, kernel, 0.0) > floor:
-            _integrate(integrand, kernel, 0.0, -_reach(cavity, kernel, 0.0, -1.0, floor, np.inf), sums)
+            _integrate(
+                integrand, kernel, crowded, 0.0, -_reach(cavity, kernel, 0.0, -1.0, floor, np.inf), sums
+            )
             inner = 0.0
         else:
             inner = mode - _reach(cavity, kernel, mode, -1.0, floor, mode)
-        _integrate(integrand, kernel, inner, outer, sums)
+        _integrate(integrand, kernel, crowded, inner, outer, sums)
 
         mass = sums[0]
         shift = sums[1] / mass

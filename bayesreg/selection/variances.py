@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.compiled import jit
+from bayesreg._util.compiled import compile_for, jit
 from bayesreg._util.threads import parallel_map
 from bayesreg.approximate.gaussian import gaussian_log_evidence
 from bayesreg.approximate.propagation import Sites, approximate, cavity_precisions
@@ -97,6 +97,7 @@ class VarianceBridge:
                 ratios[1, i] = self._log_ratio(_variances_given(self._kernel, own, z))
             return ratios
 
+        compile_for(_variances_given, self._kernel, rng, posterior[0, 0])
         chains = list(zip(posterior, rng.spawn(len(posterior)), strict=True))
         near, far = np.stack(parallel_map(along, chains, stop.set), axis=1)
         return near, far
