@@ -63,7 +63,7 @@ class Screen:
         loadings = loadings + np.outer(roots, self._triangle[:, -1])
         in_tails = min(2 * int(tail * draws) + 4, draws)
         enough = _MARGIN * sizes[in_tails - 1] - np.quantile(reach / roots, 0.9)
-        kept = max(np.count_nonzero(sizes >= enough), in_tails)
+        kept = max(int(np.count_nonzero(sizes >= enough)), in_tails)
         if kept > _MOST_KEPT * draws:
             return self._among(draws, loadings, tail)[0]
         ends, inner = self._among(kept, loadings, tail)
@@ -140,9 +140,9 @@ def _ends(
         values = rough[row]
         for side in range(2):
             sign = -1.0 if side else 1.0
-            low, high = _bracket(values, sign, rank, guess, sd)
+            least, most = _bracket(values, sign, rank, guess, sd)
             # A draw and a rank can each be out by the error. The third covers rounding the limits.
-            low, high = np.float32(low - 3 * error), np.float32(high + 3 * error)
+            low, high = np.float32(least - 3 * error), np.float32(most + 3 * error)
             found = 0
             for start in range(0, len(values), _RUN):
                 run = values[start : start + _RUN]

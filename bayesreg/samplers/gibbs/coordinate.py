@@ -30,7 +30,7 @@ _SWAPS = 2
 
 
 @jit
-def _aligned_zeros(count: int) -> Array:
+def _aligned_zeros(count: int | np.int64) -> Array:
     """Starting on a cache line, so that no load of a vector straddles two."""
     room = np.zeros(count + 8)
     first = -np.int64(room.ctypes.data) % 64 // 8
