@@ -86,7 +86,7 @@ class Screen:
 
 
 @inlined
-def _count_within(values: Array, sign: float, low: float, high: float) -> int:
+def _count_within(values: Array, sign: float, low: float | np.float32, high: float | np.float32) -> int:
     """How many have low ≤ sign·value < high. All in single precision, for the widest vectors."""
     rough_sign, rough_low, rough_high = np.float32(sign), np.float32(low), np.float32(high)
     count = np.int32(0)
