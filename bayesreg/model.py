@@ -419,8 +419,8 @@ class Model(Reportable):
         """Draws from the posterior, integrating over whichever of α and β is unknown.
 
         ``draws=None`` takes 1,000 for each chain, and doubles that until converged. ``method`` is
-        ``"pymc"``, ``"gibbs"`` (for a mixture of normals) or ``"auto"``. Short Gibbs runs show no
-        ``progress`` by default.
+        ``"pymc"``, ``"gibbs"`` (for a mixture of normals) or ``"auto"``. By default, ``progress``
+        shows only if the work lasts.
         """
         problem, coordinates = self._standard
         return sampled_posterior(

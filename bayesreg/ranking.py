@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import ConvergenceWarning, warn, warn_unconverged
-from bayesreg._util.progress import progress_bar
+from bayesreg._util.progress import showing_progress
 from bayesreg._util.text import listing
 from bayesreg.data.copies import fingerprints, most_tracked
 from bayesreg.data.rows import Rows
@@ -56,14 +56,15 @@ def rank(models: Mapping[str, Model], by: str = "cv", *, progress: bool | None =
     folds = _shared_folds(list(rows.values())) if by == "cv" else []
     scores: dict[str, _Score] = {}
     doubts: dict[str, str] = {}
-    with progress_bar("Ranking", len(models) * max(len(folds), 1), progress) as advance:
+    with showing_progress("Ranking", progress) as shown:
+        shown.begin("Ranking", len(models) * max(len(folds), 1))
         for name, model in models.items():
             with _attributed(name, doubts):
                 if by == "cv":
-                    scores[name] = _cross_validated(model, rows[name], folds, advance)
+                    scores[name] = _cross_validated(model, rows[name], folds, shown.advance)
                 else:
                     scores[name] = _by_loo(model) if by == "loo" else _by_evidence(model)
-                    advance(1)
+                    shown.advance(1)
     table = _table(scores, next(iter(rows.values())).observations)
     table.attrs["by"] = by
     if by == "cv":

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesreg._util.arrays import Array, Seed
 from bayesreg._util.errors import warn_unconverged
+from bayesreg._util.progress import showing_progress
 from bayesreg.data.source import Source
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Belief, Beliefs, Precision
@@ -49,18 +50,19 @@ def sampled_posterior(
     request: Request,
 ) -> Posterior:
     """`prior` and `beta` are as the user gave them. `unit_variance` is the mean of 1/weight over the rows."""
-    method = choose_method(problem, prior, beliefs) if request.method == "auto" else request.method
-    run = run_sampler(
-        method=method,
-        problem=problem.for_inference,
-        coordinates=coordinates,
-        prior=prior,
-        beliefs=beliefs,
-        draws=request.draws,
-        chains=request.chains,
-        seed=request.seed,
-        progress=request.progress,
-    )
+    with showing_progress("Preparing to sample", request.progress) as progress:
+        method = choose_method(problem, prior, beliefs) if request.method == "auto" else request.method
+        run = run_sampler(
+            method=method,
+            problem=problem.for_inference,
+            coordinates=coordinates,
+            prior=prior,
+            beliefs=beliefs,
+            draws=request.draws,
+            chains=request.chains,
+            seed=request.seed,
+            progress=progress,
+        )
     posterior = Posterior(
         columns=source.columns,
         prior=prior,

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from bayesreg._util.arrays import Array
+from bayesreg._util.progress import Progress
 
 # The statistic that marks every draw of a run that left out a peak of α and β.
 MISSED_PEAK = "missed_peak"
@@ -30,4 +31,4 @@ class Sampler(Protocol):
     extends: bool
     work: float
 
-    def run(self, draws: int, progress: bool | None) -> Draws: ...
+    def run(self, draws: int, progress: Progress) -> Draws: ...

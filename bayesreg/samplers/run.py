@@ -7,6 +7,7 @@ import numpy as np
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import whole
 from bayesreg._util.limits import max_numbers, require_fits
+from bayesreg._util.progress import Progress
 from bayesreg._util.threads import serial_blas
 from bayesreg.approximate.modes import has_several_peaks, missed_a_mode, posterior_modes
 from bayesreg.linalg.factors import stable_cholesky
@@ -115,7 +116,7 @@ def run_sampler(
     draws: int | None,
     chains: int,
     seed: Any,
-    progress: bool | None,
+    progress: Progress,
 ) -> Run:
     """With `draws=None`, double the run until it has converged or reaches a cap."""
     chains, p = whole("chains", chains, 1), len(coordinates.x_mean)
@@ -130,12 +131,14 @@ def run_sampler(
     if draws is None and is_sparse:
         length = int(np.clip(affordable, _FEWEST_DRAWS, length))
     latest = sampler.run(length, progress)
+    progress.begin("Checking convergence")
     run = _complete(latest, prior, coordinates, rng, None)
     most = min(_MOST_DRAWS, max_numbers() / (chains * max(p, 1)), affordable)
     while draws is None and 2 * length <= most:
         if settled(run.convergence).all():
             break
         latest = sampler.run(length if sampler.extends else 2 * length, progress)
+        progress.begin("Checking convergence")
         run, length = _complete(latest, prior, coordinates, rng, run if sampler.extends else None), 2 * length
     # The peaks are found by expectation propagation, which needs a density.
     if prior.has_density and missed_a_mode(

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import compile_for
+from bayesreg._util.progress import Progress
 from bayesreg._util.threads import parallel_map, slices
 from bayesreg.samplers.draws import Draws
 
@@ -33,24 +34,13 @@ class Runner:
     most_at_once: float = math.inf
     done: int = 0
 
-    def run(self, step_of: Callable[[int], Step], draws: int, progress: bool | None) -> Draws:
+    def run(self, step_of: Callable[[int], Step], draws: int, progress: Progress) -> Draws:
         """Carry on from the last run. `step_of` gives the step of the chain with that index."""
-        from tqdm import tqdm
-
         chains, p = len(self.rngs), self.p
         warmup = 0 if self.done else self.warmup
         coef, log_scales = np.empty((chains, draws, p)), np.empty((chains, draws, 2))
         size = int(min(_FLOPS_PER_CALL / self.work + 1, 2**22 // (p + 1) + 1, self.most_at_once))
-        stop, counting = threading.Event(), threading.Lock()
-        quiet = progress is False or (progress is None and self.work * chains * draws < _FLOPS_PER_CALL)
-        bar = None
-        if not quiet:
-            bar = tqdm(
-                total=chains * (warmup + draws),
-                desc="Gibbs",
-                leave=bool(progress),
-                delay=0 if progress else 1,
-            )
+        stop = threading.Event()
 
         def run_chain(chain: int) -> None:
             step, done = step_of(chain), self.done
@@ -63,16 +53,11 @@ class Runner:
                     return
                 step(call, self.rngs[chain], done, coef[chain, part], log_scales[chain, part])
                 done += part.stop - part.start
-                if bar is not None:
-                    with counting:
-                        bar.update(part.stop - part.start)
+                progress.advance(part.stop - part.start)
 
         # On this thread, since a worker that is compiling cannot be interrupted.
         step_of(0)(compile_for, self.rngs[0], self.done, coef[0, :0], log_scales[0, :0])
-        try:
-            parallel_map(run_chain, range(chains), on_interrupt=stop.set)
-        finally:
-            if bar is not None:
-                bar.close()
+        progress.begin("Sampling by Gibbs", chains * (warmup + draws))
+        parallel_map(run_chain, range(chains), on_interrupt=stop.set)
         self.done += warmup + draws
         return Draws(coef, log_scales, {})

@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 from bayesreg._util.arrays import Array, column_squares
 from bayesreg._util.compiled import jit
 from bayesreg._util.limits import max_numbers
+from bayesreg._util.progress import Progress
 from bayesreg._util.threads import parallel_map, serial_blas, slices
 from bayesreg.approximate.quadrature import hyperposterior
 from bayesreg.data.features import dense_rows
@@ -113,7 +114,7 @@ def _by_sampling(
     affordable = _FLOPS_PER_FIT / (_CHAINS * (sampler.work + _DENSITY_FLOPS * len(rows)))
     room = max_numbers() // (2 * _CHAINS * rows.X.shape[1]) + 8
     count = int(min(np.clip(affordable, _FEWEST_DRAWS, _MOST_DRAWS), room))
-    draws = sampler.run(count, False)
+    draws = sampler.run(count, Progress())
     noise_sd = np.exp(draws.log_scales[..., 1]).ravel()
     coef, _ = coordinates.draws(draws.coef.reshape(len(noise_sd), -1), noise_sd, rng)
 

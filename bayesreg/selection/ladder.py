@@ -17,6 +17,7 @@ from scipy.special import logsumexp
 from bayesreg._util.arrays import Array
 from bayesreg._util.errors import warn_unconverged
 from bayesreg._util.limits import max_numbers
+from bayesreg._util.progress import Progress
 from bayesreg._util.threads import parallel_map, serial_blas
 from bayesreg.approximate.gaussian import Peak, gaussian_log_evidence
 from bayesreg.approximate.modes import missed_a_mode, posterior_modes
@@ -57,7 +58,7 @@ class _Rung:
         method = fastest_method(prior)
         sampler = make_sampler(method, problem, prior, beliefs, _CHAINS, rng)
         count = int(np.clip(_FLOPS_PER_RUNG / (_CHAINS * sampler.work), 250, 5000))
-        draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * problem.p) + 8), False)
+        draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * problem.p) + 8), Progress())
         self.prior = prior
         self.coef = draws.coef * np.exp(-draws.log_scales[..., :1])
         self.typical_log_scales = np.median(draws.log_scales, axis=(0, 1))

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg._util.errors import warn_unconverged
 from bayesreg._util.limits import max_numbers
+from bayesreg._util.progress import Progress
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Beliefs
 from bayesreg.problem.standard_form import Problem
@@ -30,7 +31,7 @@ def posterior_medians(problem: Problem, prior: Prior, beliefs: Beliefs) -> Media
     """The seed is fixed, so that a model always has the same answer."""
     sampler = make_sampler("gibbs", problem, prior, beliefs, _CHAINS, np.random.default_rng(0))
     count = int(np.clip(_FLOPS / (_CHAINS * sampler.work), 200, 1000))
-    draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * (problem.p + 1)) + 8), False)
+    draws = sampler.run(min(count, max_numbers() // (8 * _CHAINS * (problem.p + 1)) + 8), Progress())
     unknowns = np.dstack([draws.log_scales, *draws.scalars.values()])
     if (r_hat := convergence_diagnostics(draws.coef[..., :0], unknowns)[:, 2].max()) > _MAX_R_HAT:
         warn_unconverged(

@@ -5,6 +5,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from bayesreg._util.progress import Progress
 from bayesreg.approximate.gaussian import NEGLIGIBLE_DROP
 from bayesreg.approximate.modes import Mode, posterior_modes
 from bayesreg.priors.base import Prior
@@ -52,5 +53,5 @@ class Gibbs:
         advance, state = self._route.chain(), self._states[chain]
         return lambda call, rng, done, coef, log_scales: advance(call, rng, state, done, coef, log_scales)
 
-    def run(self, draws: int, progress: bool | None) -> Draws:
+    def run(self, draws: int, progress: Progress) -> Draws:
         return self._runner.run(self._step_of, draws, progress)

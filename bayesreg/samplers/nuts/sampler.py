@@ -8,6 +8,7 @@ import pyarrow
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.limits import require_fits
+from bayesreg._util.progress import Progress
 from bayesreg._util.threads import serial_blas, worker_count
 from bayesreg.priors.base import Prior
 from bayesreg.priors.lq import Gaussian
@@ -67,13 +68,18 @@ class Nuts:
             self._tune = 200 if self._target.size > problem.p else 100
 
     @serial_blas
-    def run(self, draws: int, progress: bool | None) -> Draws:
+    def run(self, draws: int, progress: Progress) -> Draws:
         steps = self._steps_per_draw * self._chains * (self._tune + draws)
         if pymc_model.repays_compiling(self._target.size, steps):
             model, cores = pymc_model.compiled(self._target), min(self._chains, worker_count())
         else:
             # Chains that run through Python would only queue for its lock.
             model, cores = pymc_model.uncompiled(self._target), 1
+        progress.begin("Sampling by PyMC", self._chains * (self._tune + draws))
+
+        def count_draws(chains: list[nutpie.ChainProgress]) -> None:
+            progress.done = sum(chain.finished_draws for chain in chains)
+
         # Left to wait by itself, nutpie answers Ctrl-C with part of a trace.
         running = nutpie.sample(
             model,
@@ -84,7 +90,8 @@ class Nuts:
             seed=int(self._rng.integers(1, 2**63)),
             target_accept=self._rates[0],
             maxdepth=10,
-            progress_bar=progress is not False,
+            progress_bar=False,
+            progress_callback=count_draws,
             return_raw_trace=True,
             blocking=False,
         )

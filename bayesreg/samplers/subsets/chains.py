@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg._util.arrays import Array
+from bayesreg._util.progress import Progress
 from bayesreg.approximate.gaussian import gaussian_peaks
 from bayesreg.problem.beliefs import Beliefs
 from bayesreg.problem.inclusion import Inclusion
@@ -120,7 +121,7 @@ class Subsets:
         self._rng = rng
         self._runner = Runner(rng.spawn(chains), problem.p, route.work, _WARMUP)
 
-    def run(self, draws: int, progress: bool | None) -> Draws:
+    def run(self, draws: int, progress: Progress) -> Draws:
         for chain in self._chains:
             chain.chances[:] = 0
         drawn = self._runner.run(lambda index: self._chains[index].advance, draws, progress)
