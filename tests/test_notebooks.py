@@ -21,8 +21,8 @@ def count_figures(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
 
 
-def test_there_are_six_notebooks():
-    assert [path.name[0] for path in NOTEBOOKS] == list("123456")
+def test_there_are_nine_notebooks():
+    assert [path.name[0] for path in NOTEBOOKS] == list("123456789")
 
 
 @each_notebook

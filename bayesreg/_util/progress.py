@@ -32,11 +32,13 @@ class _Line:
     """In a terminal: one line of stderr, written over."""
 
     def __init__(self) -> None:
-        self._width = 0
+        self._text = ""
 
     def _write(self, text: str) -> None:
-        print(f"\r{text:{self._width}}", end="" if text else "\r", file=sys.stderr, flush=True)
-        self._width = len(text)
+        if text != self._text:
+            # The cursor goes back to the start, so that any other message overwrites the line too.
+            print(text.ljust(len(self._text)), end="\r", file=sys.stderr, flush=True)
+            self._text = text
 
     def draw(self, progress: Progress) -> None:
         done, total = progress.done, progress.total
