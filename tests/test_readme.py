@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pytest
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -13,7 +14,8 @@ def test_the_example_shows_what_the_text_says():
     exec(example, names)
     plt.close("all")
     table = names["result"].table
-    assert list(table.index[table["map"] == 0]) == ["age", "s2"]
+    assert list(table.index[table["map"] == 0]) == ["species[Adelie]", "island[Dream]"]
+    assert list(table.loc["sex[male]", ["lower", "upper"]]) == pytest.approx([300, 500], abs=20)
     assert names["result"].posterior.coef.all()
 
 
