@@ -5,7 +5,8 @@ one that a PyTorch user would write::
 
     mean squared error + (weight_decay / 2) · Σ prior.penalty(w_j),      weight_decay = 2λ/n
 
-Under an L_q prior the penalty is f_j·|w_j − m_j|^q. Under others it may depend on α, which stays the model's.
+Under an L_q prior the penalty is ``f_j·|w_j − m_j|^q``.
+Under others it may depend on α, which stays the model's.
 The weights w are the coefficients times ``model.scales``. The intercept is kept at its best value
 and never decays, and those in ``model.held`` never move. Unknown α or β are first fitted by evidence.
 """

@@ -66,7 +66,7 @@ def prior_penalty(prior: Prior | Sequence[Prior], ax: Axes | None = None) -> Axe
 
 
 def penalty_contours(q: float, ax: Axes | None = None) -> Axes:
-    """Draw contours of the penalty |θ₁|^q + |θ₂|^q, shading where it is at most 1."""
+    """Draw contours of the penalty ``|θ₁|^q + |θ₂|^q``, shading where it is at most 1."""
     if isinstance(q, Prior):
         raise TypeError(f"penalty_contours takes a number q, not {q}: draw a prior's region with geometry()")
     prior = Lq(q, 1.0)

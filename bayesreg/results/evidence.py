@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Evidence(NamedTuple):
-    """The log evidence and its standard error. It unpacks as ``value, error``."""
+    """The log evidence ``value`` and its standard ``error``. It unpacks in that order."""
 
     #: log p(y | X): with the coefficients integrated out, and α and β too where they are unknown.
     value: float
