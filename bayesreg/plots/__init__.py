@@ -11,7 +11,7 @@ from bayesreg.plots.coefficients import comparison, marginals
 from bayesreg.plots.loss import geometry, loss_contours, loss_surface
 from bayesreg.plots.optimisers import convergence, trajectories
 from bayesreg.plots.paths import mean_path, path, search
-from bayesreg.plots.posterior import posterior_plane, prior_times_likelihood
+from bayesreg.plots.posterior import modes, posterior_plane, prior_times_likelihood
 from bayesreg.plots.predictions import narrowing, predictive
 from bayesreg.plots.priors import penalty_contours, prior_density, prior_penalty, shrinkage
 from bayesreg.plots.ranking import ranking
@@ -27,6 +27,7 @@ __all__ = [
     "loss_surface",
     "marginals",
     "mean_path",
+    "modes",
     "narrowing",
     "path",
     "penalty_contours",

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 from scipy.special import gammaincinv
 
@@ -15,11 +17,12 @@ from bayesreg._util.errors import whole
 from bayesreg.model import Model
 from bayesreg.plots import style
 from bayesreg.plots.inputs import bulk, posterior_mean, quick_posterior, some_draws
+from bayesreg.plots.landscape import Landscape
 from bayesreg.plots.plane import SIDES, Plane
 from bayesreg.plots.style import COLORS
 from bayesreg.priors.profile import width
 
-__all__ = ["posterior_plane", "prior_times_likelihood"]
+__all__ = ["modes", "posterior_plane", "prior_times_likelihood"]
 
 MASSES = np.array([0.5, 0.8, 0.95])
 MASS_LABEL = "50, 80, 95% regions"
@@ -108,6 +111,53 @@ def prior_times_likelihood(
     return left, middle, right
 
 
+def modes(model: Model, ax: Axes | None = None, *, limits: ArrayLike | None = None) -> Axes:
+    """Draw every peak of the posterior of two coefficients, each with its mass, under an L_q prior.
+
+    For q < 1 correlated features give competing peaks, and the MAP is the highest, which need not be the
+    heaviest. A peak's mass is the probability of lying nearer to it than to any other: dotted lines
+    divide the plane so. The masses, the mean and the regions come from quadrature, with no sampling.
+    Unknown α or β are fitted by evidence and then held fixed. `limits` is ((left, right), (bottom, top)).
+    """
+    plane = Plane(model)
+    landscape = Landscape(plane)
+    view = plane.view(limits, landscape.extent(UNSEEN_TAIL), landscape.peaks, margin=0.08)
+    ax = plane.frame(ax, view)
+    _shade(ax, plane, view, plane.loss, landscape.levels(MASSES), "posterior")
+    if len(landscape.peaks) > 1:
+        _draw_borders(ax, landscape.peaks, view)
+        ax.plot(*landscape.peaks[1:].T, **style.mark("map", mfc="white"), label="Lower peaks")
+    for peak, mass in zip(landscape.peaks, landscape.peak_masses(), strict=True):
+        ax.annotate(
+            f"{mass:.0%}" if mass >= 0.005 else "<1%",
+            peak,
+            xytext=(7, -7),
+            textcoords="offset points",
+            va="top",
+            fontweight="bold",
+            path_effects=[withStroke(linewidth=3, foreground="white")],
+            zorder=8,
+        )
+    _mark_mean_and_mode(ax, plane, landscape.mean())
+    style.add_title(ax, style.strength(plane.fit))
+    style.add_legend(ax)
+    return ax
+
+
+def _draw_borders(ax: Axes, peaks: Array, view: Array) -> None:
+    """Draw the points that are equally near to their two nearest peaks."""
+    steps = np.linspace(-1, 1, 1001)[:, None] * np.ptp(np.vstack([view.T, peaks]), axis=0).sum()
+    pieces = []
+    for one, other in combinations(peaks, 2):
+        across = (other - one) / np.linalg.norm(other - one)
+        bisector = (one + other) / 2 + steps * [-across[1], across[0]]
+        distances = np.linalg.norm(bisector[:, None] - peaks, axis=-1)
+        nearest = np.linalg.norm(bisector - one, axis=-1) <= distances.min(axis=1) * (1 + 1e-9)
+        if nearest.any():
+            pieces += [*bisector[nearest][[0, -1]], [np.nan, np.nan]]
+    ax.plot(*np.transpose(pieces), ":", color=COLORS["data"], lw=1, label="Borders")
+
+
 def _sample(plane: Plane, shown: int, seed: int | None) -> tuple[Array, Array]:
     """Return draws and the posterior mean, as points of the plane."""
     whole("draws", shown, 0)
@@ -127,6 +177,10 @@ def _draw_posterior(ax: Axes, plane: Plane, view: Array, cloud: Array, mean: Arr
     _shade(ax, plane, view, plane.loss, np.quantile(plane.loss(cloud), MASSES), "posterior")
     if shown:
         ax.plot(*cloud[:shown].T, ".", color=COLORS["posterior"], ms=4, mew=0, alpha=0.6, label="Draws")
+    _mark_mean_and_mode(ax, plane, mean)
+
+
+def _mark_mean_and_mode(ax: Axes, plane: Plane, mean: Array) -> None:
     # Larger than the MAP's mark, so that it shows when the two coincide.
     ax.plot(*mean, **style.mark("posterior", ms=12), mec="white", label="Posterior mean")
     plane.mark_mode(ax)

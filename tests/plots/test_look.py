@@ -34,6 +34,7 @@ def figures():
         "loss_surface": [model],
         "marginals": [result],
         "mean_path": [model, [1, 10]],
+        "modes": [model.replace(prior=br.Lq(0.5, 30))],
         "narrowing": [[model, model_of(NAMES, 200)], 1],
         "path": [model.path()],
         "penalty_contours": [0.5],
