@@ -1,6 +1,6 @@
 """Sliders for α, β and, under an L_q prior, q. They need Jupyter and the ``notebooks`` extra.
 
-The figure is an ordinary output that the sliders replace, so it still shows where no kernel runs.
+The figure is also saved with the notebook, so it still shows where no kernel runs.
 """
 
 from __future__ import annotations
@@ -40,6 +40,23 @@ __all__ = ["Explorer", "geometry", "polynomial", "posterior"]
 # Beyond this only PyMC can sample, and it compiles for seconds after a change of q.
 LARGEST_SAMPLED_Q = 2.0
 
+# JupyterLab saves an ordinary output, but cannot update it once the page is reloaded. It reconnects a widget,
+# but cannot save it. So the figure is sent as both, after this style sheet, which shows one of the two.
+# Other front ends match none of these rules, and show the ordinary output.
+_STYLE_SHEET = """<style class="bayesreg-explorer">
+.jp-OutputArea-child:has(.bayesreg-explorer) { display: none; }
+
+/* With a kernel behind the sliders, their picture takes the place of the saved one. */
+.jp-OutputArea-child:has(.bayesreg-explorer) + * .bayesreg-picture { display: block !important; }
+.jp-OutputArea-child:has(.bayesreg-explorer) + :has(.bayesreg-picture) + * { display: none; }
+
+/* Without one, a hint takes the place of JupyterLab's error. */
+.jp-OutputArea-child:has(.bayesreg-explorer) + :has(> .jupyter-widgets):not(:has(.bayesreg-picture)) {
+  & > .jupyter-widgets { display: none; }
+  &::after { content: "Run this cell to get its sliders."; display: table-cell; }
+}
+</style>"""
+
 
 class Explorer:
     """A figure with sliders, shown by leaving it as a cell's last value.
@@ -78,11 +95,14 @@ class Explorer:
             self.sliders["q"] = ipywidgets.FloatSlider(
                 prior.q, min=min(prior.q, 0.5), max=largest_q, description="q"
             )
-        self._image = self._render()
+        self._image = ipywidgets.Image(
+            value=self._render(), layout={"display": "none", "align_self": "flex-start"}
+        )
+        self._image.add_class("bayesreg-picture")
         for slider in self.sliders.values():
             slider.layout.width = "460px"
             slider.observe(self._move, "value")
-        self._controls = _Controls(list(self.sliders.values()))
+        self._controls = _Controls([*self.sliders.values(), self._image])
 
     def _move(self, _change: object) -> None:
         alpha, beta, both = (self.sliders[name].value for name in ("alpha", "beta", "both"))
@@ -92,7 +112,7 @@ class Explorer:
             q = round(self.sliders["q"].value, 10)
             prior = prior_of(q, prior.alpha, mean=prior.mean, factors=prior.factors)
         self.model = self.model.replace(prior=prior, beta=both * beta, standardize=self.model.standardize)
-        self._image = self._render()
+        self._image.value = self._render()
         for output in self._outputs:
             output.update(self._picture(), raw=True)
 
@@ -106,9 +126,10 @@ class Explorer:
         return buffer.getvalue()
 
     def _picture(self) -> dict[str, bytes | str]:
-        return {"image/png": self._image, "text/plain": self.ax.get_title()}
+        return {"image/png": bytes(self._image.value), "text/plain": self.ax.get_title()}
 
     def _ipython_display_(self) -> None:
+        display({"text/html": _STYLE_SHEET}, raw=True)
         display(self._controls)
         self._outputs.append(display(self._picture(), raw=True, display_id=True))
 
@@ -119,10 +140,13 @@ def geometry(model: Model) -> Explorer:
     `model` has two coefficients. The sliders start at its α, β and q, fitted by evidence if unknown.
     """
     plane = Plane(model)
-    widest_region = plane.centre + SIDES * abs(plane.least_squares - plane.centre)
-    limits = plane.view(None, widest_region, plane.around_least_squares(2))
 
     def draw(current: Model, ax: Axes) -> None:
+        # The region grows as λ falls, until it reaches least squares. The view holds that largest region, so
+        # it stays still while λ moves, and changes only with the region's shape.
+        now = Plane(current)
+        largest_region = now.centre + SIDES * now.reach_of_region(plane.least_squares)
+        limits = plane.view(None, largest_region, plane.around_least_squares(2), margin=0.08)
         draw_geometry(current, ax, limits=limits)
 
     largest_q = max(4.0, model.prior.q) if isinstance(model.prior, Lq) else 4.0
@@ -183,8 +207,7 @@ def polynomial(
 
 class _Controls(ipywidgets.VBox):
     def __repr__(self) -> str:
-        names = "α, β and q" if self.children[-1].description == "q" else "α and β"
-        return f"Sliders for {names} appear here when the notebook is running."
+        return "Run this cell to get its sliders."
 
 
 def _log_slider(description: str, value: float, decades: int) -> ipywidgets.FloatLogSlider:

@@ -28,13 +28,24 @@ def pixels(explorer):
 @pytest.mark.parametrize("make", [explore.geometry, explore.posterior])
 def test_the_figure_follows_the_sliders_and_keeps_the_rest_of_the_prior(make):
     explorer = make(Pair(2, **VARIANTS["everything"]).model)
+    explorer.sliders["q"].value = 1.3
     view = explorer.ax.axis()
-    for name, value in {"alpha": 9, "beta": 3, "q": 1.3}.items():
-        explorer.sliders[name].value = value
+    explorer.sliders["alpha"].value = 9
+    explorer.sliders["beta"].value = 3
     expected = Pair(1.3, alpha=9, beta=3, **VARIANTS["everything"]).mode()
     np.testing.assert_allclose(points(explorer.ax, "MAP")[0], expected, atol=1e-5)
     assert explorer.ax.get_title().endswith("q = 1.3, λ = 3")
     assert explorer.ax.axis() == view
+
+
+@pytest.mark.parametrize("variant", [{}, VARIANTS["everything"]], ids=["plain", "everything"])
+def test_the_whole_region_stays_in_view_at_the_weakest_penalty(variant):
+    explorer = explore.geometry(Pair(1, **variant).model)
+    explorer.sliders["alpha"].value = 10 ** explorer.sliders["alpha"].min
+    for q in (0.5, 1, 2, 4):
+        explorer.sliders["q"].value = q
+        region = contour(explorer.ax, "constraint").vertices
+        assert all(explorer.ax.viewLim.contains(*corner) for corner in region)
 
 
 def test_scaling_both_holds_the_map_still_while_the_posterior_narrows():

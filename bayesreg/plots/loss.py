@@ -32,7 +32,7 @@ def geometry(model: Model, ax: Axes | None = None, *, limits: ArrayLike | None =
     """
     plane = Plane(model)
     budget = float(plane.penalty(plane.mode))
-    reach = _reach_of_region(plane, budget)
+    reach = plane.reach_of_region(plane.mode)
     view = plane.view(limits, plane.centre + SIDES * reach, plane.mode, plane.around_least_squares(1))
     ax = plane.frame(ax, view)
 
@@ -132,17 +132,6 @@ def draw_loss_rings(ax: Axes, plane: Plane, view: Array, penalty: bool = True) -
         ax.contourf(across, up, heights, levels=[-levels[0], *levels], colors=depths, alpha=0.35)
         ax.contour(across, up, heights, levels=levels, colors=COLORS["data"], linewidths=0.6, alpha=0.7)
     ax.plot([], [], color=COLORS["data"], lw=0.6, label="Loss (dark is low)")
-
-
-def _reach_of_region(plane: Plane, budget: float) -> Array:
-    """Return how far each coefficient gets from the prior's mean on the whole of the penalty's `budget`."""
-    if budget == 0:
-        return np.zeros(2)
-    size = abs(plane.mode - plane.centre).max()
-    # A coefficient with a flat prior is unconstrained, so it says nothing about the view.
-    return np.array(
-        [distance_at(one, budget, size) if one.factors else 0 for one in plane.coefficient_priors()]
-    )
 
 
 def _draw_region(ax: Axes, plane: Plane, view: Array, budget: float, reach: Array) -> None:

@@ -15,6 +15,7 @@ from bayesreg.plots import style
 from bayesreg.plots.fonts import add_fallbacks
 from bayesreg.plots.quadrature import nodes_around
 from bayesreg.priors.base import Prior
+from bayesreg.priors.profile import distance_at
 
 __all__: list[str] = []
 
@@ -70,6 +71,17 @@ class Plane:
 
     def around_least_squares(self, errors: float) -> Array:
         return self.least_squares + errors * SIDES * self.standard_errors
+
+    def reach_of_region(self, point: Array) -> Array:
+        """Return how far each coefficient gets from the prior's mean on the whole penalty of `point`."""
+        budget = float(self.penalty(point))
+        if budget == 0:
+            return np.zeros(2)
+        size = abs(point - self.centre).max()
+        # A coefficient with a flat prior is unconstrained, so it says nothing about the view.
+        return np.array(
+            [distance_at(one, budget, size) if one.factors else 0 for one in self.coefficient_priors()]
+        )
 
     def rss(self, points: Array) -> Array:
         return self.model.rss(points / self.scales)
