@@ -19,8 +19,10 @@ from bayesreg.data.rows import Rows
 from bayesreg.datasets import polynomial as powers_of
 from bayesreg.model import Model
 from bayesreg.plots.inputs import short_run
+from bayesreg.plots.landscape import Landscape
 from bayesreg.plots.loss import geometry as draw_geometry
 from bayesreg.plots.plane import SIDES, Plane
+from bayesreg.plots.posterior import modes as draw_modes
 from bayesreg.plots.posterior import posterior_plane
 from bayesreg.plots.predictions import predictive
 from bayesreg.plots.style import add_title, precisions
@@ -35,7 +37,7 @@ try:
 except ImportError as error:
     raise ImportError("bayesreg.explore needs ipywidgets: install bayesreg's 'notebooks' extra") from error
 
-__all__ = ["Explorer", "geometry", "polynomial", "posterior"]
+__all__ = ["Explorer", "geometry", "modes", "polynomial", "posterior"]
 
 # Beyond this only PyMC can sample, and it compiles for seconds after a change of q.
 LARGEST_SAMPLED_Q = 2.0
@@ -61,7 +63,7 @@ _STYLE_SHEET = """<style class="bayesreg-explorer">
 class Explorer:
     """A figure with sliders, shown by leaving it as a cell's last value.
 
-    :func:`geometry`, :func:`posterior` and :func:`polynomial` make one.
+    :func:`geometry`, :func:`posterior`, :func:`modes` and :func:`polynomial` make one.
     """
 
     #: The sliders ``"alpha"``, ``"beta"``, ``"both"`` (which multiplies them) and, for L_q, ``"q"``.
@@ -118,7 +120,7 @@ class Explorer:
 
     def _render(self) -> bytes:
         # Several times quicker than Axes.clear, which rebuilds every tick.
-        for artist in (*self.ax.lines, *self.ax.collections, *self.ax.patches):
+        for artist in (*self.ax.lines, *self.ax.collections, *self.ax.patches, *self.ax.texts):
             artist.remove()
         self._draw(self.model, self.ax)
         buffer = io.BytesIO()
@@ -166,6 +168,28 @@ def posterior(model: Model, *, seed: int | None = 0) -> Explorer:
         posterior_plane(current, ax, limits=limits, seed=seed)
 
     return Explorer(plane.model, draw, LARGEST_SAMPLED_Q)
+
+
+def modes(model: Model) -> Explorer:
+    """Put sliders on :func:`bayesreg.plots.modes`, with any q from 0.5 to 2.
+
+    `model` has two coefficients and an L_q prior. α, and with it λ, moves in steps fine enough to tell the
+    MAP's jump from the glide of the mean.
+    """
+    plane = Plane(model)
+    landscape = Landscape(plane)
+    limits = plane.view(None, landscape.extent(0.001), landscape.peaks)
+
+    def draw(current: Model, ax: Axes) -> None:
+        draw_modes(current, ax, limits=limits)
+
+    explorer = Explorer(plane.model, draw, largest_q=2.0)
+    alpha = explorer.sliders["alpha"]
+    middle = np.log10(alpha.value)
+    alpha.min = middle - 1
+    alpha.max = middle + 1
+    alpha.step = 0.01
+    return explorer
 
 
 def polynomial(

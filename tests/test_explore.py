@@ -15,8 +15,15 @@ from bayesreg import explore
 EXPLORERS = {
     "geometry": lambda: explore.geometry(Pair(1).model),
     "posterior": lambda: explore.posterior(Pair(1).model),
+    "modes": lambda: explore.modes(rivals()),
     "polynomial": lambda: explore.polynomial(*br.datasets.sine(), degree=5),
 }
+
+
+def rivals():
+    """Two correlated features, either of which can explain y."""
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 20))
+    return br.Model(np.column_stack([a, 1.5 * (a + 0.3 * b)]), 2 * a + noise, br.Lq(0.5, 24), beta=1)
 
 
 def pixels(explorer):
@@ -55,6 +62,14 @@ def test_scaling_both_holds_the_map_still_while_the_posterior_narrows():
     np.testing.assert_allclose(points(explorer.ax, "MAP"), mode)
     narrower = contour(explorer.ax, "posterior", 2).vertices
     np.testing.assert_allclose(np.ptp(narrower, axis=0), np.ptp(region, axis=0) / 2, rtol=0.02)
+
+
+def test_the_map_jumps_between_modes_and_their_labels_do_not_pile_up():
+    explorer = explore.modes(rivals())
+    assert (points(explorer.ax, "MAP")[0] == 0).tolist() == [False, True]
+    explorer.sliders["alpha"].value = 40
+    assert (points(explorer.ax, "MAP")[0] == 0).tolist() == [True, False]
+    assert len(explorer.ax.texts) == 3
 
 
 def test_the_polynomial_is_the_ridge_fit_and_its_band_follows_beta():
