@@ -11,8 +11,9 @@ from bayesreg.samplers.diagnostics import MAX_R_HAT, MIN_ESS
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnostics:
-    """The least bulk ``ess`` and ``ess_tail`` and the largest ``r_hat``, and whose they are.
+    """The least bulk ``ess`` and ``ess_tail`` and the largest ``r_hat``, and the count of ``divergences``.
 
+    ``worst_ess`` and ``worst_r_hat`` name the parameters that they belong to.
     ``missed_peak`` is whether α and β have a peak that the chains did not give its share.
     """
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MAP(Result):
-    """The posterior mode, in the units of the data.
+    """The posterior mode ``coef`` and ``intercept``, in the units of the data, at ``alpha`` and ``beta``.
 
     Under a convex prior, ``optimality`` is the duality gap as a share of the objective at the prior's mean.
     Otherwise it only says how well the search settled, and ``is_global`` is True only where that is proven.
