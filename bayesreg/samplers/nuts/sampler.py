@@ -1,5 +1,6 @@
 """NUTS by PyMC and nutpie, on the summary and in coordinates that suit it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -75,11 +76,7 @@ class Nuts:
         else:
             # Chains that run through Python would only queue for its lock.
             model, cores = pymc_model.uncompiled(self._target), 1
-        progress.begin("Sampling by PyMC", self._chains * (self._tune + draws))
-
-        def count_draws(chains: list[nutpie.ChainProgress]) -> None:
-            progress.done = sum(chain.finished_draws for chain in chains)
-
+        counting = _counting(progress, self._chains * (self._tune + draws))
         # Left to wait by itself, nutpie answers Ctrl-C with part of a trace.
         running = nutpie.sample(
             model,
@@ -91,9 +88,9 @@ class Nuts:
             target_accept=self._rates[0],
             maxdepth=10,
             progress_bar=False,
-            progress_callback=count_draws,
             return_raw_trace=True,
             blocking=False,
+            **counting,
         )
         try:
             values, stats = running.wait().get_arrow_trace()
@@ -109,6 +106,19 @@ class Nuts:
         )
         shape = self._chains, draws
         return Draws(coef[:, : self._p].reshape(*shape, self._p), log_scales.reshape(*shape, 2), named)
+
+
+def _counting(progress: Progress, total: int) -> dict[str, Callable[..., None]]:
+    """The argument with which nutpie reports its draws. The version that goes with PyMC 5 has none."""
+    if not hasattr(nutpie, "ChainProgress"):
+        progress.begin("Sampling by PyMC")
+        return {}
+
+    def count_draws(chains: list[nutpie.ChainProgress]) -> None:
+        progress.done = sum(chain.finished_draws for chain in chains)
+
+    progress.begin("Sampling by PyMC", total)
+    return {"progress_callback": count_draws}
 
 
 def _last(batches: list[Any], name: str, draws: int) -> Array:
