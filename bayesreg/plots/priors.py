@@ -37,7 +37,7 @@ def prior_density(prior: Prior | Sequence[Prior], ax: Axes | None = None) -> Axe
     A point mass is an arrow, with its probability in the legend, and a pole runs off the top.
     """
     curves = _curves(prior)
-    highest = max(_height_in_view(one) for one in curves)
+    highest = max(float(_density(one, _top_of_view(one))) for one in curves)
     ax = _draw_priors(ax, curves, _density, "Prior density")
     # A spike's arrow must stand well above every curve.
     ax.set_ylim(0, highest * (1.6 if any(one.spike for one in curves) else 1.05))
@@ -49,20 +49,30 @@ def _density(prior: Prior, theta: Array) -> Array:
     return (1 - prior.spike) * np.exp(prior.slab.logpdf(theta))
 
 
-def _height_in_view(prior: Prior) -> float:
+def _top_of_view(prior: Prior) -> Array:
+    """Return the θ of the highest density that is shown."""
     beside_pole = 0 if prior.has_mode else POLE_CUT * width(prior)
-    return float(_density(prior, np.asarray(_centre(prior) + beside_pole)))
+    return np.asarray(_centre(prior) + beside_pole)
 
 
 def prior_penalty(prior: Prior | Sequence[Prior], ax: Axes | None = None) -> Axes:
-    """Draw the negative log of :func:`prior_density`, less its minimum: the penalty."""
+    """Draw the negative log of :func:`prior_density`, less its minimum: the penalty.
+
+    At a pole of the density the penalty has no minimum, and runs off the bottom.
+    A point mass has no density, and so no penalty.
+    """
+    curves = _curves(prior)
+    for one in curves:
+        if not one.has_density:
+            raise ValueError(f"{one} has no finite density at its mean, so no penalty: draw prior_density()")
 
     def penalty(one: Prior, theta: Array) -> Array:
-        if not (one.has_mode and one.has_density):
-            raise ValueError(f"{one} has no finite density at its mean, so no penalty: draw prior_density()")
-        return one.logpdf(one.mean) - one.logpdf(theta)
+        return one.logpdf(_top_of_view(one)) - one.logpdf(theta)
 
-    return _draw_priors(ax, _curves(prior), penalty, "−log density + constant")
+    ax = _draw_priors(ax, curves, penalty, "−log density + constant")
+    if not all(one.has_mode for one in curves):
+        ax.set_ylim(bottom=0)
+    return ax
 
 
 def penalty_contours(q: float, ax: Axes | None = None) -> Axes:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from drawn import VARIANTS, Pair, contour, legend, points
+from plots.drawn import VARIANTS, Pair, contour, legend, points
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 

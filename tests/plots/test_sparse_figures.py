@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from plots.drawn import Pair, artist, legend, points
 from scipy import integrate, stats
+from scipy.special import exp1
 
 import bayesreg as br
 from bayesreg import explore, plots, weight_decay
@@ -100,7 +101,7 @@ def test_figures_of_results_mark_a_map_only_where_there_is_one(prior):
         plots.loss_surface,
         plots.posterior_plane,
         plots.prior_times_likelihood,
-        lambda model: plots.prior_penalty(model.prior),
+        plots.modes,
         explore.geometry,
         weight_decay.gradient_descent,
         weight_decay.langevin,
@@ -109,3 +110,18 @@ def test_figures_of_results_mark_a_map_only_where_there_is_one(prior):
 def test_what_needs_a_penalty_refuses(prior, draw):
     with pytest.raises(ValueError, match=r"no finite density|density is infinite"):
         draw(br.Model(ROWS.X, ROWS.y, prior, 1.5))
+
+
+def test_the_horseshoes_penalty_runs_off_the_bottom():
+    ax = plots.prior_penalty(br.Horseshoe(1))
+    theta, penalty = ax.lines[0].get_data()
+    away = abs(theta) > 0.1
+    # The density is ∝ exp(θ²/2)·E₁(θ²/2).
+    expected = -(theta[away] ** 2) / 2 - np.log(exp1(theta[away] ** 2 / 2))
+    assert np.ptp(penalty[away] - expected) < 1e-6
+    assert penalty[np.isfinite(penalty)].min() < ax.get_ylim()[0] == 0
+
+
+def test_a_spike_has_no_penalty_to_draw():
+    with pytest.raises(ValueError, match="no penalty"):
+        plots.prior_penalty([br.Laplace(1), br.SpikeSlab(1, inclusion=0.5)])
