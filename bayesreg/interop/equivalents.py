@@ -24,6 +24,10 @@ class _Rule(NamedTuple):
 _RULES = {
     "sklearn.Ridge": _Rule(Gaussian, "Ridge(alpha={})", lambda n, sd: 1),
     "sklearn.Lasso": _Rule(Laplace, "Lasso(alpha={})", lambda n, sd: 1 / (2 * n)),
+    # Its loss is (RSS + alpha·Σw²)/(2·rows), where the rows are those of one batch.
+    "sklearn.MLPRegressor": _Rule(
+        Gaussian, "MLPRegressor(alpha={}), on its last layer, with all rows in one batch", lambda n, sd: 1
+    ),
     "glmnet.ridge": _Rule(Gaussian, "glmnet(alpha=0, lambda={})", lambda n, sd: sd / n),
     "glmnet.lasso": _Rule(Laplace, "glmnet(alpha=1, lambda={})", lambda n, sd: 1 / (2 * n)),
     "torch.weight_decay": _Rule(
@@ -127,6 +131,8 @@ def from_equivalent(
     """The prior whose MAP, with noise precision ``beta`` on ``n`` rows, is that of another library's setting.
 
     ``name`` is a key of :meth:`Model.equivalents`. ``"glmnet.ridge"`` also needs the population sd of y.
+    ``"sklearn.MLPRegressor"`` is for one batch of all the rows: with minibatches of equal size, multiply its
+    ``alpha`` by their number.
     """
     rule = _rule(name)
     if name == "glmnet.ridge" and y_sd is None:
