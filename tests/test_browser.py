@@ -20,9 +20,7 @@ pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium o
 PATIENCE_SECONDS = 240
 PATIENCE = 1000 * PATIENCE_SECONDS
 SETUP = """
-import warnings
 import bayesreg as br
-warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
 x, y = br.datasets.sine()
 model = br.Model(br.datasets.polynomial(x, 2), y, br.Laplace(1), 4, standardize=True)
 """
