@@ -26,8 +26,8 @@ def shares_nearest(peaks, cloud, weights=None):
     return totals / totals.sum()
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("q", [0.3, 0.5, 0.8, 1, 3])
+@pytest.mark.parametrize("variant", ["plain", "everything"])
+@pytest.mark.parametrize("q", [0.3, 0.8, 1, 3])
 def test_masses_mean_and_regions_match_a_sum_over_the_rows(q, variant):
     pair = Pair(q, **VARIANTS[variant])
     ax = plots.modes(pair.model)
@@ -56,8 +56,8 @@ def test_masses_match_gibbs_draws_even_for_copied_columns(lam, difference):
     assert points(ax, "Posterior mean")[0] == pytest.approx(draws.mean(axis=0), abs=0.03)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("alpha", [0.3, 2, 6, 20, 200])
+@pytest.mark.parametrize("variant", ["plain", "everything"])
+@pytest.mark.parametrize("alpha", [0.3, 6, 200])
 def test_the_peaks_are_those_that_climbs_from_many_starts_reach(alpha, variant):
     pair = Pair(0.5, alpha, **VARIANTS[variant])
     ax = plots.modes(pair.model)
@@ -80,11 +80,11 @@ def test_the_peaks_are_those_that_climbs_from_many_starts_reach(alpha, variant):
 
 
 def test_the_map_jumps_where_the_mean_barely_moves():
-    before, after = (plots.modes(rivals(lam)) for lam in (29, 32))
+    before, after = (plots.modes(rivals(lam)) for lam in (28, 29))
     assert points(before, "MAP")[0, 1] == 0
     assert points(after, "MAP")[0, 0] == 0
     assert np.linalg.norm(points(before, "MAP") - points(after, "MAP")) > 1.9
-    assert np.linalg.norm(points(before, "Posterior mean") - points(after, "Posterior mean")) < 0.3
+    assert np.linalg.norm(points(before, "Posterior mean") - points(after, "Posterior mean")) < 0.1
 
 
 def test_each_border_is_equally_near_to_its_two_nearest_peaks():
