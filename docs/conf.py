@@ -12,6 +12,7 @@ html_css_files = ["manual.css"]
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
+mathjax4_config = {"output": {"displayOverflow": "linebreak"}}
 
 # Pages with code run on every build. The notebooks show their stored outputs; the tests run them.
 nb_execution_mode = "force"
@@ -22,6 +23,7 @@ nb_execution_show_tb = True
 nb_output_stderr = "remove"
 # A slider is dead without a kernel. Its figure is a separate output, and stays.
 nb_mime_priority_overrides = [("html", "application/vnd.jupyter.widget-view+json", None)]
+nb_ipywidgets_js = {}
 
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"

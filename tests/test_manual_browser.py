@@ -32,7 +32,7 @@ OVERRIDES = """
 include_patterns = ["index.md", "api.md", "model.md", "troubleshooting.md", "notebooks/*"]
 nb_execution_excludepatterns = [*nb_execution_excludepatterns, "*.md"]
 mathjax_path = "/node_modules/mathjax/tex-mml-chtml.js"
-mathjax4_config = {"loader": {"paths": {"fonts": "/node_modules/@mathjax"}}}
+mathjax4_config["loader"] = {"paths": {"fonts": "/node_modules/@mathjax"}}
 """
 
 
@@ -114,7 +114,9 @@ def test_formulas_are_typeset_and_fit(page):
     expect(formulas.locator("mjx-math")).to_have_count(formulas.count())
     expect(page.locator("mjx-merror")).to_have_count(0)
     assert page_width(page) <= PHONE_WIDTH
-    assert formulas.evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth + 1)")
+    # A formula that is too long breaks into lines, so nothing of it is scrolled out of sight.
+    boxes = page.locator("mjx-container[display]")
+    assert max(boxes.evaluate_all("all => all.map(one => one.scrollWidth - one.clientWidth)")) <= 1
 
 
 def test_no_page_is_wider_than_the_phone(page):
