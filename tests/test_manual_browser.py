@@ -117,6 +117,7 @@ def test_formulas_are_typeset_and_fit(page):
     # A formula that is too long breaks into lines, so nothing of it is scrolled out of sight.
     boxes = page.locator("mjx-container[display]")
     assert max(boxes.evaluate_all("all => all.map(one => one.scrollWidth - one.clientWidth)")) <= 1
+    assert max(box.bounding_box()["height"] for box in boxes.all()) < 250, "broken into too many lines"
 
 
 def test_no_page_is_wider_than_the_phone(page):
