@@ -77,10 +77,10 @@ class Landscape:
         plane = self._plane
         # Under the prior the log density falls by 1/q on average, so a small q needs more room.
         depth = (NEGLIGIBLE + 4 / self._q) / plane.fit.beta
-        spare = plane.loss(plane.mode) - plane.rss(plane.least_squares) / 2 + depth
+        spare = float(plane.loss(plane.mode) - plane.rss(plane.least_squares) / 2) + depth
         corners = SIDES * (spare / self._weights) ** (1 / self._q)
         if plane.rank == 2:
-            ellipse = plane.around_least_squares(np.sqrt(2 * spare * plane.fit.beta)) - plane.centre
+            ellipse = plane.around_least_squares(math.sqrt(2 * spare * plane.fit.beta)) - plane.centre
             corners = np.clip(ellipse, *corners)
         return corners.T
 
