@@ -28,7 +28,7 @@ def compile_after(monkeypatch):
 
 def test_compiling_changes_no_draw_whatever_floatx_is_and_serves_other_data(compile_after):
     # Enough columns for the sums to be vectorised, and so to depend on how they were compiled.
-    models = [br.Model(*regression(n, 37), br.Lq(q)) for n, q in ((200, 1), (300, 1.5))]
+    models = [br.Model(*regression(n, 37), br.Lq(q)) for n, q in ((200, 1.2), (300, 1.5))]
     compile_after(np.inf)
     expected = [sample(model).coef for model in models]
     pymc_model._logp_and_gradient.cache_clear()
