@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesreg._util.arrays import Array
+from bayesreg._util.text import is_number
 from bayesreg._util.threads import slices
 from bayesreg.data.columns import Columns
 from bayesreg.data.features import Matrix, Unseen
@@ -91,14 +92,6 @@ def coded(series: nw.Series) -> Coded:
     return found.recoded(sorted(set(found.levels)))
 
 
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
-
-
 def fault_of(column: Coded) -> str | None:
     """Why this column, with only its used levels, is no category."""
     return fault_of_levels(column.levels, column.counts(), column.declared)
@@ -111,7 +104,7 @@ def fault_of_levels(levels: Sequence[str], counts: Array, declared: bool) -> str
     if rows >= _MIN_ROWS_TO_JUDGE and np.count_nonzero(counts == 1) > 0.8 * rows:
         return f"is different in nearly every row ({len(levels):,} values in {rows:,}): drop it"
     if not declared and len(levels) > _MIN_ROWS_TO_JUDGE:
-        numeric = np.array(list(map(_is_number, levels)))
+        numeric = np.array(list(map(is_number, levels)))
         if 0.9 <= numeric.mean() < 1:
             return (
                 f"is text that is mostly numbers, but has {levels[int(np.argmin(numeric))]!r:.40}: "

@@ -149,7 +149,7 @@ def _from_format_1(old: Description) -> Description:
         "alpha": old["alpha"],
         "mean": old["mean"],
         "factors": old["factors"],
-        "standardized": old.get("standardized", False),
+        "standardized": False,
     }
     return {
         "names": old["names"],
@@ -158,7 +158,7 @@ def _from_format_1(old: Description) -> Description:
         "scales": 1.0,
         "prior": prior,
         "beta": old["beta"],
-        "unit_variance": old.get("unit_variance", 1.0),
+        "unit_variance": 1.0,
         "method": old["method"],
         "notes": old["notes"],
         "scalars": [],

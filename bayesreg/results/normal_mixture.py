@@ -50,12 +50,12 @@ def lower_quantiles(
             else:
                 low = x
             step = -excess / (density + 1e-300)
-            bend = step * slope / (2 * density + 1e-300)
-            if abs(bend) < 0.5:
-                step /= 1 + bend
+            curvature = step * slope / (2 * density + 1e-300)
+            if abs(curvature) < 0.5:
+                step /= 1 + curvature
             if low < x + step < high or x + step == x:
                 x += step
-                if abs(excess) < _NEAR * tail and abs(bend) < _NEAR:
+                if abs(excess) < _NEAR * tail and abs(curvature) < _NEAR:
                     break
             else:
                 x = (low + high) / 2

@@ -161,7 +161,7 @@ def _smoothed_normals(
     pulled towards the mean, and given a normal kernel whose variance makes up for that (West, 1993). This
     fills the gaps, and changes nothing if the fit is normal. Far draws move little, which keeps a heavy tail.
     """
-    pull = 1 - math.sqrt(1 - _SMOOTHED_SHARE)
+    shrinkage = 1 - math.sqrt(1 - _SMOOTHED_SHARE)
     draws = len(noise_variances)
     for row in range(len(y)):
         fit, height = fits[row], heights[row]
@@ -177,7 +177,7 @@ def _smoothed_normals(
         observed, factor = y[row], noise_factors[row]
         for draw in range(draws):
             deviation = min(max(fit[draw] - median, -reach), reach)
-            error = observed - fit[draw] + pull * (deviation - mean)
+            error = observed - fit[draw] + shrinkage * (deviation - mean)
             inverse_sd = 1 / math.sqrt(factor * noise_variances[draw] + kernel_variance)
             fit[draw] = -((error * inverse_sd) ** 2) / 2
             height[draw] = inverse_sd / math.sqrt(2 * math.pi)

@@ -195,12 +195,6 @@ def test_format_1_keeps_hyperpriors_means_and_factors_and_saves_as_format_2(tmp_
         assert_allclose(loaded.predict([[1, 1]]).iloc[0], expected, rtol=1e-9)
 
 
-def test_format_1_keeps_its_optional_fields(tmp_path):
-    (path := tmp_path / "old.nc").write_bytes(Path(__file__).with_name("format-1-gamma.nc").read_bytes())
-    loaded = br.load(with_description(path, lambda old: old | {"standardized": True, "unit_variance": 0.25}))
-    assert (loaded.prior.standardized, loaded.unit_variance) == (True, 0.25)
-
-
 def test_further_scalars_and_estimates_are_shown_and_saved(posterior, tmp_path):
     rng = np.random.default_rng(0)
     # Each chain is stuck at a level of its own.
