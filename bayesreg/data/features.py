@@ -63,7 +63,7 @@ class Features:
     def incomplete(self) -> Array:
         """Which rows have a gap."""
         if not is_sparse(self.values):
-            return np.isnan(self.values).any(axis=1)
+            return np.asarray(np.isnan(self.values).any(axis=1))
         gaps = np.zeros(self.values.shape[0], bool)
         gaps[np.searchsorted(self.values.indptr, np.flatnonzero(np.isnan(self.values.data)), "right") - 1] = (
             True
