@@ -17,11 +17,12 @@ from bayesreg._util.errors import positive
 from bayesreg._util.methods import compiled_methods
 from bayesreg.priors.base import Prior
 from bayesreg.priors.by_name import PerCoefficient
+from bayesreg.priors.kernel import proxes
 from bayesreg.priors.stable import draw_laplace_variance, draw_variance
 from bayesreg.problem.beliefs import Beliefs, Precision, Strength
 from bayesreg.problem.standard_form import Problem
 from bayesreg.solvers import lq
-from bayesreg.solvers.prox import outer_minimum, power, prox, prox_each
+from bayesreg.solvers.prox import outer_minimum, power, prox
 from bayesreg.solvers.solutions import Solutions
 
 if TYPE_CHECKING:
@@ -253,7 +254,8 @@ class Lq(Prior):
         )
         if (steps < 0).any():
             raise ValueError("step must be at least 0")
-        shrunk = prox_each(offsets.flatten(), steps.flatten(), self.q).reshape(offsets.shape)
+        unstretched = LqKernel(self.q, stretch=1.0, weight=1.0)
+        shrunk = proxes(unstretched, offsets.flatten(), steps.flatten()).reshape(offsets.shape)
         return np.asarray(self.mean) + self._unless_held(shrunk, 0.0)
 
 

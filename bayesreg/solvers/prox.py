@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-
-from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import inlined, jit
 
 
@@ -61,11 +58,3 @@ def prox(value: float, step: float, q: float) -> float:
     if x == 0.0 or (q < 1.0 and x * (0.5 * x - size) + step * power(x, q) >= 0.0):
         return 0.0
     return math.copysign(x, value)
-
-
-@jit
-def prox_each(values: Array, steps: Array, q: float) -> Array:
-    result = np.empty(len(values))
-    for j in range(len(values)):
-        result[j] = prox(values[j], steps[j], q)
-    return result
