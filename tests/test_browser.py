@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import sys
 import time
@@ -11,10 +10,10 @@ from urllib.parse import urlsplit
 
 import nbformat
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from chromium import launch_chromium, needs_chromium
+from playwright.sync_api import expect
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+pytestmark = needs_chromium
 
 # Generous, because a first run compiles the solvers.
 PATIENCE_SECONDS = 240
@@ -73,15 +72,8 @@ def server(folder):
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        flags = [
-            "--disable-gpu",
-            "--disable-quic",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+    with launch_chromium() as browser:
         yield browser
-        browser.close()
 
 
 class Notebook:

@@ -16,13 +16,13 @@ from urllib.parse import urlsplit
 
 import nbformat
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from chromium import launch_chromium, needs_chromium
+from playwright.sync_api import expect
 
 import bayesreg as br
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MATHJAX = os.environ.get("MATHJAX_NODE_MODULES")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+pytestmark = needs_chromium
 
 DOCS = Path(__file__).parents[1] / "docs"
 PHONE_WIDTH = 390
@@ -69,18 +69,11 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(site):
-    with sync_playwright() as playwright:
-        flags = [
-            "--disable-gpu",
-            "--disable-quic",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+    with launch_chromium() as browser:
         page = browser.new_page(base_url=site, viewport={"width": PHONE_WIDTH, "height": 800})
         page.set_default_timeout(PATIENCE_MS)
         page.route(lambda url: urlsplit(url).netloc != urlsplit(site).netloc, lambda route: route.abort())
         yield page
-        browser.close()
 
 
 def page_width(page):
