@@ -17,8 +17,8 @@ from bayesreg._util.arrays import Array, Seed, frozen
 from bayesreg._util.errors import tail_mass, whole
 from bayesreg._util.text import Report, Reportable, listing
 from bayesreg._util.threads import serial_blas
-from bayesreg.data.features import TableLike
-from bayesreg.data.rows import Reading, Rows
+from bayesreg.data.features import Reading, TableLike
+from bayesreg.data.rows import Rows
 from bayesreg.data.source import Absence, Source, extended, read, rows_of
 from bayesreg.data.summary import Factor, Summary, require_square_fits
 from bayesreg.interop.equivalents import Equivalents, require_equivalent
@@ -58,8 +58,9 @@ class Model(Reportable):
     ``weights`` are relative precisions: a row has noise variance 1/(β·weight). ``counts`` are frequencies:
     count k is k copies of the row.
 
-    A text or categorical column of a frame becomes indicators. ``missing="drop"`` leaves out rows with a gap,
-    and predicts NaN for new ones.
+    A text or categorical column of a frame becomes indicators, and one of row labels, such as ``rownames``,
+    is left out. ``missing="drop"`` leaves out rows with a gap, and predicts NaN for new ones. Where the gaps
+    in categories would cost most of the rows, they become the level ``(missing)``.
     """
 
     prior: Prior
@@ -111,7 +112,7 @@ class Model(Reportable):
         ``weights`` and ``counts`` may name a column. The formula may use the caller's variables and
         functions, or else those in ``context``. ``predict`` and ``update`` then take raw frames.
         """
-        from bayesreg.data.formula import read_formula
+        from bayesreg.data.formula_fit import read_formula
 
         if context is None:
             caller = sys._getframe(1)

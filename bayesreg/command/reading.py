@@ -40,9 +40,8 @@ def read_table(options: argparse.Namespace) -> Table:
             # A dot stands for the columns that can be used, while one that is named must be usable.
             names = [name for name in cells.names if name]
             unnamed = set(names) - set(_names_in(options.formula))
-            named = parse(options.formula, names, {}, reserved=list(unnamed)).inputs
-            has_dot = re.search(r"[~+(*:]\s*\.\s*($|[-+)*:])", options.formula) is not None
-            request = request._replace(features=list(named), all_others=has_dot)
+            parsed = parse(options.formula, names, {}, reserved=list(unnamed))
+            request = request._replace(features=parsed.inputs, all_others=parsed.has_dot)
         return table_of(cells, request)
     except ValueError as error:
         raise ValueError(f"{options.file}: {error}") from None

@@ -12,6 +12,7 @@ from bayesreg._util.text import is_number
 from bayesreg._util.threads import slices
 from bayesreg.data.columns import Columns
 from bayesreg.data.features import Matrix, Unseen
+from bayesreg.data.gaps import GAP_LEVEL
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -37,6 +38,14 @@ class Coded(NamedTuple):
         place = {level: code for code, level in enumerate(levels)}
         table = np.array([*(place.get(level, UNSEEN) for level in self.levels), GAP], np.int32)
         return Coded(table[self.codes], tuple(levels), self.declared)
+
+    def with_gap_level(self) -> Coded:
+        """With the gaps, if there are any, as the first level."""
+        is_gap = self.codes == GAP
+        if not is_gap.any():
+            return self
+        others = self.recoded([GAP_LEVEL, *(level for level in self.levels if level != GAP_LEVEL)])
+        return others._replace(codes=np.where(is_gap, 0, others.codes))
 
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]

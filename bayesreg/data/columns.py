@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from bayesreg._util.text import listing
+from bayesreg.data.gaps import GAP_LEVEL
 
 if TYPE_CHECKING:
     from bayesreg.data.features import Features, TableLike
@@ -49,6 +50,10 @@ class Recipe(Protocol):
     @property
     def baselines(self) -> tuple[str, ...]:
         """As `Columns.baselines`."""
+
+    @property
+    def gap_levels(self) -> tuple[str, ...]:
+        """As `Columns.gap_levels`."""
 
     def encode(self, table: TableLike, columns: Columns) -> Features:
         """X for the raw rows of `table`."""
@@ -106,6 +111,13 @@ class Columns:
         if self.formula is not None:
             return self.formula.inputs
         return tuple(variable.name for variable in self.variables) if self.variables else self.names
+
+    @property
+    def gap_levels(self) -> tuple[str, ...]:
+        """The columns of a raw table whose gaps are a level."""
+        if self.formula is not None:
+            return self.formula.gap_levels
+        return tuple(name for name, levels in self.variables if GAP_LEVEL in (levels or ()))
 
     @property
     def baselines(self) -> tuple[str, ...]:

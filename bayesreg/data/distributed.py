@@ -15,10 +15,11 @@ from bayesreg._util.text import listing
 from bayesreg._util.threads import serial_blas, slices
 from bayesreg.data.categories import fault_of_levels, level_name
 from bayesreg.data.columns import Columns, Variable, label_columns, positions_by_name, require_width
-from bayesreg.data.features import TableLike
+from bayesreg.data.features import Reading, TableLike
+from bayesreg.data.gaps import GAP_LEVEL, announce_loss, gaps_are_levels
 from bayesreg.data.inputs import is_dask
-from bayesreg.data.recode import new_levels, recoded, united
-from bayesreg.data.rows import Reading, Rows
+from bayesreg.data.recode import new_levels, recoded, united, with_levels
+from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge, require_square_fits
 
@@ -39,6 +40,7 @@ class _Part(NamedTuple):
 
     summary: Summary | None
     totals: Array
+    kept: int
     dropped: int
 
 
@@ -55,15 +57,27 @@ def _summarise_block(
             f"in block {number} of the Dask data (rows count from its start), {error}"
         ) from None
     totals = rows.X.sum(axis=0) if rows.features.columns.variables else np.zeros(0)
-    return _Part(summary, totals, rows.dropped)
+    return _Part(summary, totals, len(rows), rows.dropped)
 
 
 def _merge_blocks(*parts: _Part) -> _Part:
     with serial_blas:
         summary = merge(*(part.summary for part in parts))
     return _Part(
-        summary, np.sum([part.totals for part in parts], axis=0), sum(part.dropped for part in parts)
+        summary,
+        totals=np.sum([part.totals for part in parts], axis=0),
+        kept=sum(part.kept for part in parts),
+        dropped=sum(part.dropped for part in parts),
     )
+
+
+def _reduce(blocks: list[dict[str, TableLike]], columns: Columns, reading: Reading) -> _Part:
+    """One pass over the data."""
+    of_block = partial(_summarise_block, partial(Rows.read, expected=columns, reading=reading))
+    parts = [dask.delayed(of_block)(number, **block) for number, block in enumerate(blocks)]
+    while len(parts) > 1:
+        parts = [dask.delayed(_merge_blocks)(*parts[group]) for group in slices(len(parts), _FAN_IN)]
+    return parts[0].compute()
 
 
 def _blocks(collection: TableLike) -> list[TableLike]:
@@ -181,6 +195,11 @@ def _possible_columns(X: TableLike, expected: Columns | None) -> Columns | None:
     return Columns.of(variables, intercept=False) if any(levels for _, levels in variables) else None
 
 
+def _with_gap_levels(possible: Columns) -> Columns:
+    levels = {name: tuple(dict.fromkeys([GAP_LEVEL, *own])) for name, own in possible.variables if own}
+    return with_levels(possible, levels)
+
+
 def _used_columns(possible: Columns, totals: Array, expected: Columns | None, intercept: bool) -> Columns:
     """Without the levels that no row has had."""
     known = dict(expected.variables) if expected is not None else {}
@@ -224,13 +243,15 @@ def summarise_dask(
     require_width(columns, expected)
     inputs = {"X": X, "y": y, "weights": weights, "counts": counts}
     blocks = _paired_blocks({name: data for name, data in inputs.items() if data is not None})
-    of_block = partial(
-        _summarise_block, partial(Rows.read, expected=possible or Columns(columns.count), reading=reading)
-    )
-    parts = [dask.delayed(of_block)(number, **block) for number, block in enumerate(blocks)]
-    while len(parts) > 1:
-        parts = [dask.delayed(_merge_blocks)(*parts[group]) for group in slices(len(parts), _FAN_IN)]
-    summary, totals, dropped = parts[0].compute()
+    whole = _reduce(blocks, possible or Columns(columns.count), reading)
+    if expected is None and possible is not None and whole.kept < whole.dropped:
+        wider = _with_gap_levels(possible)
+        again = _reduce(blocks, wider, reading)
+        if gaps_are_levels(whole.kept, again.kept):
+            whole, possible = again, wider
+    summary, totals, kept, dropped = whole
+    if expected is None and kept < dropped:
+        announce_loss(kept, kept + dropped, [])
     if summary is not None and possible is not None and possible.formula is None:
         columns = _used_columns(possible, totals, expected, reading.intercept)
         summary = recoded(summary, possible, columns)

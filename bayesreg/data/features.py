@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
 
@@ -21,6 +21,18 @@ Matrix: TypeAlias = "Array | csr_array"
 TableLike: TypeAlias = Any
 
 _MOST_FAULTS = 30
+
+
+class Reading(NamedTuple):
+    """Whether the model has an intercept, and whether rows with a gap are left out."""
+
+    intercept: bool = True
+    drop: bool = False
+    #: Whether the gaps of each category are a level of it.
+    gap_levels: bool = False
+
+
+DEFAULT_READING = Reading()
 
 
 class NewColumn(NamedTuple):
@@ -60,14 +72,14 @@ class Features:
     #: The rows whose gaps were filled with zeros, and whose results are to be `blanked`.
     gaps: Array | None = None
 
-    def incomplete(self) -> Array:
-        """Which rows have a gap."""
-        if not is_sparse(self.values):
-            return np.asarray(np.isnan(self.values).any(axis=1))
-        gaps = np.zeros(self.values.shape[0], bool)
-        gaps[np.searchsorted(self.values.indptr, np.flatnonzero(np.isnan(self.values.data)), "right") - 1] = (
-            True
-        )
+    def incomplete(self, columns: Sequence[int] | None = None) -> Array:
+        """Which rows have a gap, in any column or in one of these."""
+        values = self.values if columns is None else self.values[:, columns]
+        if not is_sparse(values):
+            return np.asarray(np.isnan(values).any(axis=1))
+        entries = np.flatnonzero(np.isnan(values.data))
+        gaps = np.zeros(values.shape[0], bool)
+        gaps[np.searchsorted(values.indptr, entries, "right") - 1] = True
         return gaps
 
     def filled(self) -> Features:

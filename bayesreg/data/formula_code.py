@@ -73,9 +73,33 @@ def _poly(x: pd.Series, degree: int = 1, raw: bool = False, *, _state: dict[str,
     return TRANSFORMS["poly"](x, degree, raw, _state=_state)
 
 
+@stateful_transform
+def _bs(
+    x: pd.Series,
+    df: int | None = None,
+    knots: Sequence[float] | None = None,
+    degree: int = 3,
+    *,
+    _state: dict[str, Any],
+    **options: Any,
+) -> object:
+    """bs(). As in R, its end pieces go on beyond the fitted range, which held-out rows often leave."""
+    options.setdefault("extrapolation", "extend")
+    is_first = not _state
+    basis = TRANSFORMS["bs"](x, df, knots, degree, _state=_state, **options)
+    low, *inner, high = _state["knots"][degree : len(_state["knots"]) - degree]
+    if is_first and {low, high} & set(inner):
+        # Many rows at one end put a knot there. The piece beyond it would have no width to go on from.
+        inner = [knot for knot in inner if low < knot < high]
+        _state["knots"] = [low] * (degree + 1) + inner + [high] * (degree + 1)
+        basis = TRANSFORMS["bs"](x, df, knots, degree, _state=_state, **options)
+    return basis
+
+
 _FUNCTIONS: dict[str, Any] = {
     **{name: value for name, value in TRANSFORMS.items() if name not in ("Q", "exp10", "hashed")},
     "C": _category,
+    "bs": _bs,
     "poly": _poly,
     "Treatment": Treatment,
     "contr": SimpleNamespace(

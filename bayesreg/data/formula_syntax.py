@@ -33,6 +33,7 @@ class Parsed(NamedTuple):
     factors: dict[str, Expression]
     terms: list[tuple[str, ...]]
     intercept: bool
+    has_dot: bool
 
     @property
     def inputs(self) -> list[str]:
@@ -123,5 +124,9 @@ def parse(
     if response.name in factors:
         raise ValueError(f"{response.name} is on both sides of the formula")
     return Parsed(
-        response, factors, [tuple(factor.name for factor in term) for term in products], ["1"] in terms
+        response,
+        factors,
+        terms=[tuple(factor.name for factor in term) for term in products],
+        intercept=["1"] in terms,
+        has_dot=any(token.token == "." for token in tokenize(right)),
     )

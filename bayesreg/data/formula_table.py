@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -78,12 +78,15 @@ def row_variables(
     return found
 
 
+def _categories(column: Coded) -> pd.Series:
+    values = pd.Series(pd.Categorical.from_codes(column.codes, column.levels))
+    return values if column.declared else values.astype(object)
+
+
 def _as_pandas(series: nw.Series, name: str) -> pd.Series:
     """A copy, with the same type whichever library it came from. Integers would overflow in powers."""
     if is_categorical(series):
-        column = coded(series)
-        values = pd.Series(pd.Categorical.from_codes(column.codes, column.levels))
-        return values if column.declared else values.astype(object)
+        return _categories(coded(series))
     if series.dtype == nw.Boolean:
         flags = pd.Series(series_numbers(series, f"column {name!r}"))
         return flags.map({0.0: False, 1.0: True})
@@ -132,6 +135,14 @@ class Table:
         for name in names:
             gaps |= self.columns[name].isna().to_numpy()
         return gaps
+
+    def with_gap_levels(self, names: Iterable[str]) -> Table:
+        """With the gaps of these columns as a level."""
+        filled = {}
+        for name in names:
+            column = coded(nw.from_native(self.columns[name], series_only=True))
+            filled[name] = _categories(column.with_gap_level())
+        return replace(self, columns={**self.columns, **filled})
 
     def faults(self) -> list[str]:
         """A clause for each column that has a missing or infinite value."""

@@ -5,14 +5,15 @@ from __future__ import annotations
 import traceback
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesreg._util.arrays import EPS, Array
 from bayesreg.data.categories import GAP, Coded, coded, fault_of, indicator_matrix, is_categorical
 from bayesreg.data.columns import Columns, Variable, label_columns, positions_by_name
-from bayesreg.data.features import Features, TableLike, Unseen, fault_message
+from bayesreg.data.features import DEFAULT_READING, Features, Reading, TableLike, Unseen, fault_message
+from bayesreg.data.gaps import GAP_LEVEL
 from bayesreg.data.numbers import is_numpy_number, is_pandas, rounding_of, series_numbers
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def _dask_is_rehearsing() -> bool:
 
 
 def _part(
-    series: Array | nw.Series, name: str, expected: Variable | None, may_be_constant: bool
+    series: Array | nw.Series, name: str, expected: Variable | None, may_be_constant: bool, gap_level: bool
 ) -> Array | Coded:
     """One column as numbers or codes."""
     if isinstance(series, np.ndarray):
@@ -41,10 +42,12 @@ def _part(
     if expected is not None and expected.levels is not None:
         if series.dtype.is_temporal() or series.dtype.is_nested():
             raise TypeError(f"{called} must hold categories, not {series.dtype}")
-        return coded(series)
+        return coded(series).with_gap_level() if GAP_LEVEL in expected.levels else coded(series)
     if expected is not None or not is_categorical(series):
         return series_numbers(series, called)
     column = coded(series).used()
+    if gap_level:
+        column = column.with_gap_level()
     if not column.levels:
         return np.full(len(series), np.nan)
     if not (may_be_constant and len(column.levels) == 1) and (fault := fault_of(column)):
@@ -52,7 +55,7 @@ def _part(
     return column
 
 
-def _labels(X: TableLike) -> list[object]:
+def labels_of(X: TableLike) -> list[Any]:
     if is_pandas(X, "DataFrame"):
         # Iterating over the index takes a Python call for each label.
         return X.columns.tolist()
@@ -95,13 +98,11 @@ def _series(frame: nw.DataFrame, known: Sequence[Variable]) -> Iterator[Array | 
             yield from X.iloc[:, places[0] : places[-1] + 1].to_numpy(floats, na_value=np.nan).T
 
 
-def read_frame(
-    X: TableLike, expected: Columns | None, intercept: bool = True, drop: bool = False
-) -> Features:
-    """With `expected`, variables are found by name and keep their levels. With `drop`, gaps are no fault."""
+def read_frame(X: TableLike, expected: Columns | None, reading: Reading = DEFAULT_READING) -> Features:
+    """With `expected`, variables are found by name and keep their levels."""
     import narwhals as nw
 
-    found = label_columns(_labels(X))
+    found = label_columns(labels_of(X))
     is_as_expected = expected is None or (not expected.variables and found.names == expected.inputs)
     if is_as_expected and (numbers := _all_numbers(X, found)):
         return numbers
@@ -129,7 +130,8 @@ def read_frame(
     unseen: dict[str, Unseen] = {}
     # One level is left to the prior, like a constant number. As a table's only text, it is taken for a slip.
     table = list(_series(frame, known))
-    may_be_constant = drop or sum(is_categorical(own) for own in table if not isinstance(own, np.ndarray)) > 1
+    categories = sum(is_categorical(own) for own in table if not isinstance(own, np.ndarray))
+    may_be_constant = reading.drop or categories > 1
     rehearsal = len(frame) == 2 and _dask_is_rehearsing()
     for j, (name, series) in enumerate(zip(names, table, strict=True)):
         variable = known[j] if known else None if expected is None else Variable(name)
@@ -138,7 +140,7 @@ def read_frame(
             part = (
                 _stand_in(variable)
                 if rehearsal and variable
-                else _part(series, name, variable, may_be_constant)
+                else _part(series, name, variable, may_be_constant, reading.gap_levels)
             )
         except (TypeError, ValueError) as error:
             faults.append(str(error).rstrip("."))
@@ -152,14 +154,14 @@ def read_frame(
         flags = [
             np.where(part.codes == GAP, np.nan, 0) if isinstance(part, Coded) else part for part in parts
         ]
-        gaps = [] if drop else Features(np.column_stack(flags), plain, index).faults()
+        gaps = [] if reading.drop else Features(np.column_stack(flags), plain, index).faults()
         raise TableError(fault_message(faults + gaps, fitting=expected is None))
 
     variables = [
         Variable(name, part.levels if isinstance(part, Coded) else None)
         for name, part in zip(names, parts, strict=True)
     ]
-    layout = expected if expected is not None and known else Columns.of(variables, intercept)
+    layout = expected if expected is not None and known else Columns.of(variables, reading.intercept)
     rounding = [EPS if isinstance(part, Coded) else rounding_of(part.dtype) for part in parts]
     return Features(
         values=indicator_matrix(parts, layout, len(frame)),

@@ -10,7 +10,15 @@ import numpy as np
 
 from bayesreg._util.arrays import Array
 from bayesreg.data.columns import Columns, require_width
-from bayesreg.data.features import Features, TableLike, describe_gap, fault_message, is_sparse
+from bayesreg.data.features import (
+    DEFAULT_READING,
+    Features,
+    Reading,
+    TableLike,
+    describe_gap,
+    fault_message,
+    is_sparse,
+)
 from bayesreg.data.frames import read_frame
 from bayesreg.data.numbers import (
     NUMERIC_KINDS,
@@ -65,7 +73,9 @@ def _as_series(data: TableLike) -> nw.Series | None:
     return found if isinstance(found, nw.Series) else None
 
 
-def _is_frame(data: TableLike) -> bool:
+def is_frame(data: TableLike) -> bool:
+    if is_pandas(data, "DataFrame"):
+        return True
     if isinstance(data, np.ndarray | list | tuple):
         return False
     import narwhals as nw
@@ -90,17 +100,17 @@ def _has_named_coordinate(data: TableLike) -> bool:
 
 
 def read_features(
-    X: TableLike, expected: Columns | None = None, intercept: bool = True, drop: bool = False
+    X: TableLike, expected: Columns | None = None, reading: Reading = DEFAULT_READING
 ) -> Features:
     """X as numbers. With `expected`, a frame's columns are matched by name and an array's by position."""
     if type(X) is np.ndarray:
         return _read_array(X, expected)
     X = unwrap_arrow(X)
-    is_frame = is_pandas(X, "DataFrame") or _is_frame(X)
-    if is_frame and expected is not None and expected.formula is not None:
-        features = expected.formula.encode(X, expected)
-    elif is_frame:
-        features = read_frame(X, expected, intercept, drop)
+    if is_frame(X):
+        if expected is not None and expected.formula is not None:
+            features = expected.formula.encode(X, expected)
+        else:
+            features = read_frame(X, expected, reading)
     elif _has_named_coordinate(X):
         features = replace(read_frame(X.to_pandas(), expected), index=None)
     elif is_sparse(X):
@@ -116,7 +126,7 @@ def read_features(
                 f"X is a single series, but the model has {expected.count} features: pass a frame"
             )
         name = series.name or (expected.inputs[0] if expected is not None else "x0")
-        features = read_features(series.alias(name).to_frame().to_native(), expected, intercept, drop)
+        features = read_features(series.alias(name).to_frame().to_native(), expected, reading)
         if not series.name and not features.columns.variables:
             features = replace(features, columns=Columns(1))
     else:
@@ -138,12 +148,16 @@ def _read_array(X: TableLike, expected: Columns | None) -> Features:
 
 
 def take_rows(X: TableLike, features: Features, rows: Array, expected: Columns | None) -> Features:
-    """`features` of some rows. Categories are read again, since a level may have gone with the others."""
+    """`features` of some rows. Any gaps that they still have in a category become a level.
+
+    Categories are read again, since a level may have gone with the other rows.
+    """
     if expected is None and features.columns.variables:
         import narwhals as nw
 
         table = nw.from_native(unwrap_arrow(X), allow_series=True)
-        return read_features(table[rows].to_native(), intercept=features.columns.intercept, drop=True)
+        reading = Reading(features.columns.intercept, drop=True, gap_levels=True)
+        return read_features(table[rows].to_native(), reading=reading)
     unseen = {name: new.at(rows) for name, new in features.unseen.items()}
     index = None if features.index is None else features.index[rows]
     return replace(features, values=features.values[rows], index=index, unseen=unseen)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.errors import warn
 from bayesreg.data.columns import Columns
 from bayesreg.data.copies import fingerprints
-from bayesreg.data.features import Features, Matrix, TableLike, fault_message
+from bayesreg.data.features import DEFAULT_READING, Features, Matrix, Reading, TableLike, fault_message
+from bayesreg.data.gaps import announce_loss, gaps_are_levels
 from bayesreg.data.inputs import column_faults, index_of, read_column, read_features, take_rows
 
 if TYPE_CHECKING:
@@ -24,13 +24,6 @@ class Pairing(NamedTuple):
 
     labels: Index | None = None
     owner: str = "X"
-
-
-class Reading(NamedTuple):
-    """Whether the model has an intercept, and whether rows with a gap are left out."""
-
-    intercept: bool = True
-    drop: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +49,9 @@ class Rows:
         weights: TableLike = None,
         expected: Columns | None = None,
         counts: TableLike = None,
-        reading: Reading = Reading(),  # noqa: B008
+        reading: Reading = DEFAULT_READING,
     ) -> Rows:
-        features = read_features(X, expected, reading.intercept, reading.drop)
+        features = read_features(X, expected, reading)
         length = features.values.shape[0]
         pairing = Pairing(index_of(y), "y") if features.index is None else Pairing(features.index, "X")
         vectors = {"y": read_column(y, "y", length, features.index, "X")}
@@ -70,20 +63,11 @@ class Rows:
             rule = "counts must be whole numbers (for precisions, use weights)"
             require_all(~(vectors["counts"] % 1 > 0), vectors["counts"], rule)
         complete = None
-        if (
-            reading.drop
-            and (gaps := features.incomplete() | np.isnan(list(vectors.values())).any(axis=0)).any()
-        ):
-            complete = ~gaps
-            if 0 < np.count_nonzero(complete) < len(complete) / 2:
-                causes = "; ".join(features.faults()[:8]) or "y or the weights have them"
-                warn(f"gaps cost {gaps.sum():,} of {length:,} rows, so consider dropping a column: {causes}.")
-            features = take_rows(X, features, np.flatnonzero(complete), expected)
-            vectors = {name: values[complete] for name, values in vectors.items()}
-        faults = [
-            fault for name, values in vectors.items() for fault in column_faults(values, name, features.index)
-        ]
-        if faults:
+        if reading.drop and (kept := _kept_rows(features, vectors, is_first=expected is None)) is not None:
+            features = take_rows(X, features, np.flatnonzero(kept), expected)
+            vectors = {name: values[kept] for name, values in vectors.items()}
+            complete = None if kept.all() else kept
+        if faults := _vector_faults(vectors, features.index):
             raise ValueError(fault_message(features.faults() + faults))
         return cls(features, vectors["y"], vectors.get("weights"), vectors.get("counts"), pairing, complete)
 
@@ -134,6 +118,27 @@ class Rows:
             None if self.weights is None else self.weights[chosen],
             None if self.counts is None else self.counts[chosen],
         )
+
+
+def _vector_faults(vectors: dict[str, Array], index: Index | None) -> list[str]:
+    return [fault for name, values in vectors.items() for fault in column_faults(values, name, index)]
+
+
+def _kept_rows(features: Features, vectors: dict[str, Array], is_first: bool) -> Array | None:
+    """Which rows `missing="drop"` keeps, or None if none has a gap. A model's first rows fix its levels."""
+    has_vectors = ~np.isnan(list(vectors.values())).any(axis=0)
+    kept = has_vectors & ~features.incomplete()
+    if kept.all():
+        return None
+    if is_first and features.columns.variables:
+        numeric = [term.columns.start for term in features.columns.terms if not term.indicators]
+        has_numbers = has_vectors & ~features.incomplete(numeric)
+        if gaps_are_levels(int(kept.sum()), int(has_numbers.sum())):
+            kept = has_numbers
+    if is_first and kept.mean() < 0.5:
+        causes = features.faults() + _vector_faults(vectors, features.index)
+        announce_loss(int(kept.sum()), len(kept), causes)
+    return kept
 
 
 def require_all(valid: Array, values: Array, rule: str) -> None:

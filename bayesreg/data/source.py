@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from bayesreg.data.categories import coded
 from bayesreg.data.columns import Columns
-from bayesreg.data.features import TableLike
+from bayesreg.data.features import DEFAULT_READING, Reading, TableLike
 from bayesreg.data.inputs import is_dask, unwrap_arrow
 from bayesreg.data.recode import new_levels, recoded, united, with_levels
-from bayesreg.data.rows import Reading, Rows
+from bayesreg.data.row_labels import without_row_labels
+from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge
 
@@ -33,9 +34,11 @@ class Source(NamedTuple):
     summary: Summary
     columns: Columns
     rows: Rows | Absence
-    reading: Reading = Reading()
+    reading: Reading = DEFAULT_READING
     #: How many rows were left out for their gaps.
     dropped: int = 0
+    #: The columns that were left out because they only label the rows.
+    row_labels: tuple[str, ...] = ()
 
     @property
     def has_rows(self) -> bool:
@@ -86,13 +89,12 @@ def _grown(columns: Columns, new: dict[str, tuple[str, ...]], X: TableLike) -> C
 
 
 def read(X: TableLike, y: TableLike, weights: TableLike, counts: TableLike, reading: Reading) -> Source:
+    X, row_labels = without_row_labels(X)
     batch = _summarised(X, y, weights, counts, None, reading)
     if batch.summary is None:
-        if batch.dropped:
-            raise ValueError("every row has a gap: drop the columns that are mostly empty")
         weighted = weights is not None or counts is not None
         raise ValueError("X has no rows whose count or weight is above zero" if weighted else "X has no rows")
-    return Source(batch.summary, batch.columns, batch.rows, reading, batch.dropped)
+    return Source(batch.summary, batch.columns, batch.rows, reading, batch.dropped, row_labels)
 
 
 def extended(source: Source, X: TableLike, y: TableLike, weights: TableLike, counts: TableLike) -> Source:
@@ -101,7 +103,8 @@ def extended(source: Source, X: TableLike, y: TableLike, weights: TableLike, cou
     columns = batch.columns if batch.columns.variables and source.columns.variables else source.columns
     summary = merge(recoded(source.summary, source.columns, columns), batch.summary)
     assert summary is not None
-    return Source(summary, columns, Absence.UPDATED, source.reading, source.dropped + batch.dropped)
+    dropped = source.dropped + batch.dropped
+    return source._replace(summary=summary, columns=columns, rows=Absence.UPDATED, dropped=dropped)
 
 
 def rows_of(source: Source, purpose: str, verify: bool = True) -> Rows:

@@ -36,7 +36,7 @@ def _all_whole(sample_weight: Any) -> bool:
         return True
     in_memory = sample_weight.compute() if is_dask(sample_weight) else sample_weight
     values = read_numbers(in_memory, "sample_weight")
-    return bool(np.all(values == np.round(values)))
+    return bool(np.all((values == np.round(values)) | np.isnan(values)))
 
 
 def _with_lone_levels_declared(X: Any) -> Any:
@@ -120,7 +120,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
     fitted ``by`` ``"evidence"`` or ``"cv"``. ``random_state`` seeds the draws behind ``return_std``.
     As in ``Model``, ``standardize=None`` standardises where α is left to the default hyperprior.
     A frame may have text and categories. ``feature_names_in_`` are then its columns, and ``model_.names``
-    go with ``coef_``.
+    go with ``coef_``. ``missing`` is as in ``Model``.
     The fitted estimator keeps the data's summary in ``model_``, and no reference to X.
     """
 
@@ -131,6 +131,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         *,
         intercept: bool = True,
         standardize: bool | None = None,
+        missing: str = "raise",
         by: str = "evidence",
         random_state: Seed | np.random.RandomState = 0,
     ) -> None:
@@ -138,6 +139,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         self.beta = beta
         self.intercept = intercept
         self.standardize = standardize
+        self.missing = missing
         self.by = by
         self.random_state = random_state
 
@@ -168,9 +170,10 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         prior = Gaussian() if self.prior is None else self.prior
         if earlier is not None:
             return earlier.update(X, y, **weighting).replace(prior=prior, beta=self.beta)
-        return Model(
-            X, y, prior, self.beta, intercept=self.intercept, standardize=self.standardize, **weighting
-        )
+        return Model(X, y, prior, self.beta, **self._reading_settings(), **weighting)
+
+    def _reading_settings(self) -> dict[str, Any]:
+        return {"intercept": self.intercept, "standardize": self.standardize, "missing": self.missing}
 
     def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None, earlier: _Readings | None) -> _Readings:
         if y is None:
@@ -194,7 +197,7 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
         model = readings.as_counts or readings.as_precisions
         self.model_ = kept[model]
         self._readings = _Readings(kept[readings.as_precisions], readings.as_counts and self.model_)
-        self._settings = self.intercept, self.standardize
+        self._settings = self._reading_settings()
         chosen = self.model_
         if self.by != "evidence":
             with suppress(ConstantTarget):
@@ -224,8 +227,8 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows. The result is exactly that of one ``fit`` on all of them."""
         earlier = getattr(self, "_readings", None)
-        if earlier is not None and self._settings != (self.intercept, self.standardize):
-            raise ValueError("intercept and standardize cannot change between calls of partial_fit: use fit")
+        if earlier is not None and self._settings != self._reading_settings():
+            raise ValueError("intercept, missing and standardize cannot change in partial_fit: use fit")
         with self._all_or_nothing():
             self._keep(self._read(X, y, sample_weight, earlier))
         return self
@@ -269,4 +272,5 @@ class BayesRegressor(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "drop"
         return tags

@@ -1,6 +1,7 @@
 """What a model has to say about itself and its data."""
 
 from bayesreg._util.text import listing
+from bayesreg.data.gaps import GAP_LEVEL
 from bayesreg.data.source import Source
 from bayesreg.priors.base import Prior
 from bayesreg.problem.beliefs import Precision, describe
@@ -8,6 +9,10 @@ from bayesreg.problem.beliefs import Precision, describe
 
 def data_notes(source: Source, intercept: bool, discounted_copies: float) -> tuple[str, ...]:
     notes = []
+    if source.row_labels:
+        notes.append(f"Left out as row labels: {listing(source.row_labels)}.")
+    if source.reading.drop and (names := listing(source.columns.gap_levels)):
+        notes.append(f"Gaps would have cost most of the rows, so they are the level {GAP_LEVEL} in {names}.")
     if source.dropped:
         notes.append(f"Left out {source.dropped:,} incomplete row{'s' if source.dropped > 1 else ''}.")
     constant = source.summary.constant.nonzero()[0]

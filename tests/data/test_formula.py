@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import issparse
 
 import bayesreg as br
-from bayesreg.data.formula import Formula, read_formula
+from bayesreg.data.formula import Formula
+from bayesreg.data.formula_fit import read_formula
 
 FLAT = br.Gaussian(0)
 RIDGE = br.Gaussian(2.0)
@@ -364,3 +365,17 @@ def test_a_tampered_file_is_refused_and_an_unsafe_formula_is_never_written(tmp_p
     with pytest.raises(ValueError, match="may not use"):
         br.load(path)
     assert not made.exists()
+
+
+@pytest.mark.parametrize("tied", [[], [0] * 60, [1] * 60, [0] * 300])
+def test_a_spline_continues_its_end_pieces_beyond_the_fitted_range(tied):
+    """Many rows at one end put a knot there."""
+    x = np.r_[tied, np.linspace(0, 1, 60)]
+    cubic = np.polynomial.Polynomial([1, -2, 0.5, 3])
+    table = pd.DataFrame({"x": x, "y": cubic(x)})
+    mode = br.Model.from_formula("y ~ bs(x, df=5)", table, br.Gaussian(1e-12), 1).map()
+    new = pd.DataFrame({"x": [-0.3, 0, 0.5, 1, 1.4]})
+    assert_allclose(mode.predict(new), cubic(new["x"]), atol=1e-6)
+    strict = br.Model.from_formula("y ~ bs(x, df=5, extrapolation='raise')", table, br.Gaussian(1), 1).map()
+    with pytest.raises(ValueError, match="beyond"):
+        strict.predict(new)
