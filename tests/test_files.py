@@ -1,7 +1,8 @@
 import pytest
 
-from bayesreg.files.cells import read_cells
-from bayesreg.files.table import Request, table_of
+from bayesreg.files.formats import read_cells
+from bayesreg.files.request import Request
+from bayesreg.files.table import table_of
 
 CLEAN = "größe,b,y\n1.5,2,3\n-4,5.25,6\n"
 
@@ -10,7 +11,7 @@ def read(tmp_path, content, drop=(), decimal=None, encoding="utf-8", separator=N
     (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     cells = read_cells(tmp_path / "t.csv", "y", encoding, separator, None)
     table = table_of(cells, Request("y", drop=drop, decimal=decimal))
-    return table.frame.drop(columns=table.target), table.frame[table.target], table.empty_rows
+    return table.frame.drop(columns=table.target), table.frame[table.target], table.notes
 
 
 @pytest.mark.parametrize(
@@ -47,8 +48,8 @@ def test_files_as_people_save_them(tmp_path, content, options):
 
 
 def test_truth_values_are_numbers_and_empty_rows_are_counted(tmp_path):
-    X, _, empty = read(tmp_path, "a,y\nTRUE,1\n\nfalse,2\n")
-    assert (list(X["a"]), empty) == ([1, 0], 1)
+    X, _, notes = read(tmp_path, "a,y\nTRUE,1\n\nfalse,2\n")
+    assert (list(X["a"]), notes) == ([1, 0], ["Skipped line 3 (empty)."])
 
 
 @pytest.mark.parametrize(

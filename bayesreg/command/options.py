@@ -162,7 +162,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         default=[],
         metavar="COLUMN",
-        help="numbers that are codes",
+        help="columns whose cells are levels as written, such as numeric codes",
     )
     add("--formula", help="such as 'np.log(y) ~ x + group', in place of --target")
     add("--weights", metavar="COLUMN", help="the column of the rows' relative precisions")

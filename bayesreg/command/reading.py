@@ -3,8 +3,9 @@
 import argparse
 import re
 
-from bayesreg.files.cells import read_cells
-from bayesreg.files.table import Request, Table, table_of
+from bayesreg.files.formats import read_cells
+from bayesreg.files.request import Request
+from bayesreg.files.table import Table, table_of
 
 # In backticks or Q("…"), or else a word that is neither called nor a module.
 _NAME = re.compile(r"""`([^`]+)`|Q\(["'](.+?)["']\)|(?<![\w.])([^\W\d][\w.]*)(?![\w.]|\s*\()""")

@@ -11,7 +11,9 @@ from bayesreg.data.inputs import is_dask, is_frame, unwrap_arrow
 from bayesreg.data.numbers import is_pandas
 
 ROW_LABELS = frozenset(
-    {"rownames", "row.names", "Row.names", "row_names", "Unnamed: 0", "Unnamed: 0.1", "__index_level_0__"}
+    {"rownames", "row.names", "Row.names", "row_names"}
+    | {"Unnamed: 0", "Unnamed: 0.1", "Unnamed: 0.2"}
+    | {"__index_level_0__", "__index_level_1__", "__index_level_2__"}
 )
 
 

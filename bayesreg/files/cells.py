@@ -1,25 +1,17 @@
-"""The cells of a text file, a workbook or a Parquet file, under their column names."""
+"""The cells of a file, under their column names."""
 
-import csv
-import io
-from collections.abc import Sequence
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path
+import unicodedata
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.text import listing
-from bayesreg.files.header import ROWS_SEARCHED, likeliest_header, require_names, tidy, usual_width
 
-_SEPARATORS = ",;\t| "
-_CHARACTERS_SEARCHED = 2**21
-_UNCLOSED = "a quotation mark is opened and never closed"
+# East Asian keyboards type １２ for 12. NFKC would mend that too, but it turns 10² into 102.
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 class Cells(NamedTuple):
@@ -30,189 +22,38 @@ class Cells(NamedTuple):
     lines: Array
     separator: str | None = None
     notes: Sequence[str] = ()
-    problems: Sequence[str] = ()
+    #: What is wrong with each line that has too many cells or too few.
+    faults: Mapping[int, str] = MappingProxyType({})
 
     def place(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.lines[row]}"
 
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self.columns[self.names.index(name)]
 
-def read_cells(path: Path, target: str, encoding: str, separator: str | None, sheet: str | None) -> Cells:
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return _workbook(path, target, sheet)
-    if suffix in (".parquet", ".pq"):
-        return _parquet(path)
-    return _delimited(_text(path, encoding), target, separator)
+    def row(self, row: int) -> list[str]:
+        values = (column[row].as_py() for column in self.columns)
+        return ["" if value is None else tidy(str(value)) for value in values]
 
+    def quoted(self, name: str, row: int) -> str:
+        """One cell and its place, for a message."""
+        return f"{self.place(row)}, column {name!r} has {self.row(row)[self.names.index(name)]!r:.40}"
 
-def _parquet(path: Path) -> Cells:
-    from pyarrow.parquet import ParquetFile
-
-    with path.open("rb") as file:
-        try:
-            table = ParquetFile(file).read()
-        except pa.ArrowException as error:
-            raise ValueError(f"it cannot be read as Parquet: {error}") from None
-    return Cells(list(map(tidy, table.column_names)), table.columns, np.arange(len(table)) + 1)
+    def take(self, rows: Array | slice) -> "Cells":
+        """The rows in a slice, or where a mask is true."""
+        columns = [
+            column[rows] if isinstance(rows, slice) else column.filter(rows) for column in self.columns
+        ]
+        return self._replace(columns=columns, lines=self.lines[rows])
 
 
-def _workbook(path: Path, target: str, sheet: str | None) -> Cells:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    with path.open("rb") as file:
-        try:
-            book = CalamineWorkbook.from_filelike(file)
-            if sheet is not None and sheet not in book.sheet_names:
-                raise ValueError(f"it has no sheet {sheet!r}, only {listing(book.sheet_names)}")
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-                for name in ([sheet] if sheet else book.sheet_names)
-            }
-        except CalamineError as error:
-            raise ValueError(f"it cannot be read as a workbook: {error}") from None
-    headers = {
-        name: likeliest_header([list(map(_written, row)) for row in rows[:ROWS_SEARCHED]], target)
-        for name, rows in sheets.items()
-    }
-    if len(found := [name for name, header in headers.items() if all(header.merit)]) > 1:
-        raise ValueError(f"the sheets {listing(found)} each have a column {target!r}. Choose with --sheet")
-    name = max(headers, key=lambda name: (headers[name].merit, headers[name].words))
-    header = headers[name]
-    require_names(header, target, f"row {header.row + 1} of sheet {name!r}")
-    body = sheets[name][header.row + 1 :]
-    columns = [
-        pa.chunked_array([[_written(row[j]) or None for row in body]], pa.string())
-        for j in range(len(header.names))
-    ]
-    notes = [f"Read the sheet {name!r}."] if len(sheets) > 1 else []
-    notes += [f"The header is row {header.row + 1}; what is above it was skipped."] if header.row else []
-    return Cells(header.names, columns, np.arange(len(body)) + header.row + 2, notes=notes)
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
-def _written(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def narrow(text: str) -> str:
+    return text.translate(_NARROW)
 
 
-def _text(path: Path, encoding: str) -> str:
-    # Naming an encoding here would mislead: the one-byte ones read any file, and garble it.
-    remedy = "Save it as CSV in UTF-8, or give --encoding with the encoding that it was saved in"
-    try:
-        text = path.read_text(encoding=encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        raise ValueError(f"it is not {encoding} text. {remedy}") from None
-    except LookupError:
-        raise ValueError(f"there is no text encoding called {encoding!r}") from None
-    if "\0" in text:
-        raise ValueError(f"it is not {encoding} text, as it has NUL characters. {remedy}")
-    return text
-
-
-def _single_spaced(text: str) -> str:
-    return "\n".join(" ".join(line.split()) for line in text.split("\n"))
-
-
-def _first_rows(text: str, separator: str) -> dict[int, list[str]]:
-    """By the line on which each ends."""
-    text = _single_spaced(text) if separator == " " else text
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = {}
-    with suppress(csv.Error):
-        for row in islice(reader, ROWS_SEARCHED):
-            rows[reader.line_num] = row
-    return rows
-
-
-def _delimited(text: str, target: str, separator: str | None) -> Cells:
-    top = "\n".join(text[:_CHARACTERS_SEARCHED].split("\n")[:ROWS_SEARCHED])
-    if separator is None and top.startswith("sep=") and top[5:6] == "\n" and top[4].isascii():
-        separator = top[4]
-    splits = {mark: _first_rows(top, mark) for mark in separator or _SEPARATORS}
-    headers = {mark: likeliest_header(list(rows.values()), target) for mark, rows in splits.items()}
-    # A name may contain a separator, so the right one is that which sets the target apart.
-    separator = max(headers, key=lambda mark: (headers[mark].merit, mark != " ", len(headers[mark].names)))
-    header = headers[separator]
-    ends = [0, *splits[separator]]
-    first_line = ends[header.row] + 1
-    if not header.has_target and top.split("\n")[first_line - 1].count('"') % 2:
-        raise ValueError(f"line {first_line}: {_UNCLOSED}")
-    require_names(header, target, f"line {first_line}")
-
-    skipped = ends[header.row + 1]
-    names = header.names
-    below = list(splits[separator].values())[header.row + 1 :]
-    if usual_width(below) == len(names) + 1 and any(row[-1].strip() for row in below if row):
-        # R's write.table gives no name to its row labels. It quotes them, or separates by white space.
-        quoted = top.split("\n")[skipped].startswith('"')
-        labels = [row[0] for row in below if row]
-        if (quoted or separator in " \t") and len(set(labels)) == len(labels):
-            names = ["", *names]
-    while not names[-1] and len(names) > usual_width(below):
-        names = names[:-1]
-    cells = _body(_single_spaced(text) if separator == " " else text, skipped, names, separator)
-    note = f"The header is line {first_line}; what is above it was skipped."
-    return cells._replace(notes=[note] if header.row else [])
-
-
-def _body(text: str, skipped: int, names: list[str], separator: str) -> Cells:
-    keys = [str(j) for j in range(len(names))]
-    uneven: dict[int, str] = {}
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        uneven[row.number] = row.text
-        return "skip"
-
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer((text if text.endswith("\n") else text + "\n").encode()),
-            # Rows are numbered only on one thread.
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=2**23, skip_rows=skipped, column_names=keys
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(keys, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        raise ValueError(f"it has no rows, or {_UNCLOSED} ({error})") from None
-    lines = np.arange(len(table) + len(uneven)) + skipped + 1
-    faults: dict[int, str] = {}
-    if uneven:
-        rows = {line: _evened(row, len(names), separator) for line, row in uneven.items()}
-        faults = {line - skipped - 1: row for line, row in rows.items() if isinstance(row, str)}
-        mended = [{} if isinstance(row, str) else dict(zip(keys, row, strict=False)) for row in rows.values()]
-        order = np.argsort(np.append(np.setdiff1d(lines, list(rows)), list(rows)))
-        table = pa.concat_tables([table, pa.Table.from_pylist(mended, table.schema)]).take(order)
-    if '"' in text and len(table) and text.count("\n") > lines[-1]:
-        breaks = sum(pc.count_substring(column, "\n").fill_null(0).to_numpy() for column in table.columns)
-        lines += np.cumsum(breaks) - breaks
-        if (table.columns[-1][-1].as_py() or "").endswith("\n") and not text.rstrip().endswith('"'):
-            raise ValueError(f"line {lines[-1]}: {_UNCLOSED}")
-    problems = [f"line {lines[row]} {fault}" for row, fault in islice(faults.items(), 3)]
-    if len(faults) > 3:
-        problems.append(f"{len(faults) - 3:,} more lines have too many cells or too few")
-    return Cells(names, table.columns, lines, separator, problems=problems)
-
-
-def _evened(line: str, width: int, separator: str) -> list[str] | str:
-    """The cells of a row that is blank or only has separators to spare, or else what is wrong with it."""
-    try:
-        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        return f"is broken: {_UNCLOSED}"
-    if any(map(str.strip, row[width:])):
-        return (
-            f"has more cells than the header's {width}. Give every column a name, "
-            "and quote cells that contain the separator"
-        )
-    if len(row) < width and any(map(str.strip, row)):
-        return f"has fewer cells than the header's {width}. Complete it or remove it"
-    return row[:width]
+def matching(words: pa.Array, pattern: str) -> Array:
+    return pc.match_substring_regex(words, pattern).fill_null(False).to_numpy(zero_copy_only=False)

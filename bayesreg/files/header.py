@@ -1,12 +1,12 @@
 """Which of a file's first rows names the columns."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from bayesreg._util.text import listing
+from bayesreg.files.cells import narrow, tidy
 
 ROWS_SEARCHED = 100
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -26,14 +26,12 @@ class Header(NamedTuple):
         return self.has_target, self.fits_the_rows
 
 
-def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
-
-
 def matches(typed: str, names: Sequence[str]) -> list[str]:
-    """The name as it was typed, or else those that differ from it only in letter case."""
+    """The name as it was typed, or else those that differ from it only in the case or width of letters."""
     typed = tidy(typed)
-    return [typed] if typed in names else [name for name in names if name.casefold() == typed.casefold()]
+    if typed in names:
+        return [typed]
+    return [name for name in names if narrow(name).casefold() == narrow(typed).casefold()]
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
