@@ -75,8 +75,8 @@ def decompose(factor: Factor) -> Spectrum:
     used = factor.squares.nonzero()[0]
     rows, p = design.shape
     if not len(used):
-        left, right = Basis(np.zeros((rows, 0))), Basis(np.zeros((p, 0)))
-        return Spectrum(design, np.zeros(0), np.zeros(0), factor.total, left, right)
+        bases = Basis(np.zeros((rows, 0))), Basis(np.zeros((p, 0)))
+        return Spectrum(design, np.zeros(0), np.zeros(0), factor.total, *bases)
     if factor.gram is not None:
         squares, basis = eigen(factor.gram if len(used) == p else factor.gram[np.ix_(used, used)])
         if squares[0] > MIN_EIGENVALUE * factor.squares.max():
@@ -89,12 +89,15 @@ def decompose(factor: Factor) -> Spectrum:
         kept = squares > MIN_EIGENVALUE * squares[-1]
         if kept.all():
             return _from_left(factor, np.sqrt(squares), basis, None)
-        if _annihilates(basis.matrix[:, ~kept], factor):
-            return _from_left(factor, np.sqrt(squares[kept]), Basis(basis.matrix[:, kept]), None)
+        left, null = basis.matrix[:, kept], basis.matrix[:, ~kept]
+        # Squaring tilts the null space towards the small values, by Uᵀ·design·designᵀ·null/s². Undo that.
+        tilt = left.T @ (design @ (null.T @ design).T) / squares[kept, None]
+        if _annihilates(null - left @ tilt, factor):
+            return _from_left(factor, np.sqrt(squares[kept]), Basis(left + null @ tilt.T), None)
     elif len(used) >= _MANY_COLUMNS and (spectrum := _without_null_space(factor, used)) is not None:
         return spectrum
-    left, values, right = _svd(np.asarray(design[:, used]), np.sqrt(factor.squares[used]))
-    return _from_left(factor, values, left, _with_zero_rows(right, used, p))
+    basis, values, right = _svd(np.asarray(design[:, used]), np.sqrt(factor.squares[used]))
+    return _from_left(factor, values, basis, _with_zero_rows(right, used, p))
 
 
 def _without_null_space(factor: Factor, used: Array) -> Spectrum | None:

@@ -116,7 +116,11 @@ class Problem(Factor):
         ones removed. Copies of rows are discounted.
         """
         if self.discounted_copies:
-            return replace(self, dof=self.dof - self.copies, copies=0.0).for_inference
+            distinct = replace(self, dof=self.dof - self.copies, copies=0.0)
+            # The design is the same, and so is the decomposition, if finding the rank took one.
+            if "spectrum" in vars(self):
+                vars(distinct)["spectrum"] = self.spectrum
+            return distinct.for_inference
         rank, found = self._least_squares
         spurious = not self._rows_to_spare and found < EPS * self.total
         residual = 0.0 if spurious else max(found, self._rounding_rss)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from bayesreg.data.rows import Rows
 from bayesreg.data.summarise import summarise
-from bayesreg.data.summary import merge
+from bayesreg.data.summary import Factor, merge
 from bayesreg.problem.spectrum import decompose
 
 N = 1500
@@ -64,3 +64,22 @@ def test_repeated_and_unsorted_entries_of_a_sparse_row_add_up():
     centred = X.toarray() - X.toarray().mean(axis=0)
     summary = summarise(Rows.read(X, rng.normal(size=60)))
     assert_allclose(summary.centred.normal_matrix, centred.T @ centred, atol=1e-12)
+
+
+@pytest.mark.parametrize("noise", [1, 0])
+def test_repeated_rows_of_wide_data_need_no_svd(noise, monkeypatch):
+    rng = np.random.default_rng(0)
+    distinct = rng.normal(size=(60, 200)) / 100 + np.outer(rng.normal(size=60), np.arange(200) < 100)
+    design = distinct[rng.integers(60, size=120)]
+    target = design @ rng.normal(size=200) + noise * rng.normal(size=120)
+    monkeypatch.delattr("bayesreg.problem.spectrum._svd")
+    spectrum = decompose(Factor(design, target))
+
+    left, values, right = np.linalg.svd(design, full_matrices=False)
+    rank = len(np.unique(design, axis=0))
+    projections = target @ left[:, :rank]
+    assert_allclose(spectrum.values[::-1], values[:rank], rtol=1e-9)
+    residual = np.sum((target - left[:, :rank] @ projections) ** 2)
+    assert_allclose(spectrum.residual, residual, rtol=1e-10, atol=1e-27 * (target @ target))
+    ridge = (projections * values[:rank] / (values[:rank] ** 2 + 0.1)) @ right[:rank]
+    assert_allclose(spectrum.ridge(np.array([0.1]))[0], ridge, atol=1e-9)
