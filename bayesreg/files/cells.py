@@ -52,7 +52,7 @@ def tidy(text: str) -> str:
 
 
 def narrow(text: str) -> str:
-    return text.translate(_NARROW)
+    return text if text.isascii() else text.translate(_NARROW)
 
 
 def matching(words: pa.Array, pattern: str) -> Array:

@@ -31,21 +31,31 @@ def matches(typed: str, names: Sequence[str]) -> list[str]:
     typed = tidy(typed)
     if typed in names:
         return [typed]
-    return [name for name in names if narrow(name).casefold() == narrow(typed).casefold()]
+    folded = narrow(typed).casefold()
+    return [name for name in names if narrow(name).casefold() == folded]
+
+
+def _widths(rows: Sequence[Sequence[str]]) -> Counter[int]:
+    return Counter(len(row) for row in rows if any(map(str.strip, row)))
+
+
+def _commonest(widths: Counter[int]) -> int:
+    return max(widths, key=widths.__getitem__, default=0)
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
-    widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
-    return max(widths, key=widths.__getitem__, default=0)
+    return _commonest(_widths(rows))
 
 
 def likeliest_header(rows: Sequence[Sequence[str]], target: str) -> Header:
     """A title may mention the target too, but it has fewer names, or another width than the table."""
     candidates = [Header(False, False, 0, 0, [])]
+    widths_below = _widths(rows)
     for place, row in enumerate(rows):
         names = [tidy(cell) for cell in row]
         if any(names):
-            width = usual_width(rows[place + 1 :]) or len(names)
+            widths_below -= _widths([row])
+            width = _commonest(widths_below) or len(names)
             fits = len(names) > 1 and width > 1 and abs(width - len(names)) <= 1
             words = sum(1 for name in names if name and not _NUMBER.fullmatch(name))
             candidates.append(Header(bool(matches(target, names)), fits, words, place, names))

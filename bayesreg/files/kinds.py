@@ -41,16 +41,17 @@ def kind_of(column: pa.ChunkedArray, marks: str, na: Collection[str], is_categor
     if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
         return Unusable("neither numbers nor text")
     is_category = is_category or pa.types.is_dictionary(column.type)
-    kind: Kind | None = None if is_category else plain_numbers(column, marks)
+    gaps = {*GAPS, *na}
+    kind: Kind | None = None if is_category else plain_numbers(column, marks, gaps)
     if kind is None:
-        kind = _kind_of_text(column.cast(pa.string()), marks, na, is_category)
+        kind = _kind_of_text(column.cast(pa.string()), marks, gaps, is_category)
     return _finite(kind, marks, na) if isinstance(kind, Numbers) else kind
 
 
-def _kind_of_text(column: pa.ChunkedArray, marks: str, na: Collection[str], is_category: bool) -> Kind:
+def _kind_of_text(column: pa.ChunkedArray, marks: str, gaps: Collection[str], is_category: bool) -> Kind:
     encoded = column.fill_null("").combine_chunks().dictionary_encode()
     codes = encoded.indices.to_numpy()
-    words = _words(encoded.dictionary, {*GAPS, *na})
+    words = _words(encoded.dictionary, gaps)
     if words.null_count == len(words):
         return Unusable("empty")
     if not is_category and (kind := _numbers_or_dates(_in_ascii(words), codes, marks)) is not None:

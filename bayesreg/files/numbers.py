@@ -1,7 +1,7 @@
 """Numbers as people write them: with either decimal mark, grouped thousands, a ledger's signs or a unit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from bayesreg._util.text import listing
 from bayesreg.files.cells import Cells, matching
 
 _GLANCE = 100
+_OTHER_MARK = {".": ",", ",": "."}
 _DIGITS = r"[.,]?\d(?:[\d., '’]*\d)?"
 _UNIT_BEFORE = rf"^(?P<start>[-+(]?)(?P<unit>[A-Z]{{0,2}}\p{{Sc}}) ?(?P<end>[-(]?{_DIGITS}[-)]?)$"
 _UNIT_AFTER = rf"^(?P<start>[-+(]?{_DIGITS}[-)]?)(?P<unit> ?[%‰°\p{{Sc}}\pL][^\d\s()]{{0,11}})(?P<end>\)?)$"
@@ -30,7 +31,7 @@ class Numbers(NamedTuple):
 
 
 def _pattern(mark: str) -> str:
-    decimal, thousands = map(re.escape, (mark, "," if mark == "." else "."))
+    decimal, thousands = map(re.escape, (mark, _OTHER_MARK[mark]))
     grouped = rf"[1-9]\d{{0,2}}(({thousands}\d{{3}})+|([ '’]\d{{3}})+)"
     return rf"^[-+]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)([eE][-+]?\d+)?$"
 
@@ -38,34 +39,49 @@ def _pattern(mark: str) -> str:
 def parsed(words: pa.Array, mark: str) -> Array:
     """NaN for what is no number with this decimal mark."""
     digits = pc.if_else(matching(words, _pattern(mark)), words, None)
-    for separator in ("," if mark == "." else ".", " ", "'", "’"):
+    for separator in (_OTHER_MARK[mark], " ", "'", "’"):
         digits = pc.replace_substring(digits, separator, "")
     values = pc.replace_substring(digits, mark, ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
     is_truth = matching(words, "(?i)^(true|false)$")
     return np.where(is_truth, matching(words, "^[tT]"), values) if is_truth.any() else values
 
 
-def plain_numbers(column: pa.ChunkedArray, marks: str) -> Numbers | None:
-    """The quick way, for a column that only a decimal point can read, or that has no mark at all."""
-    is_text = pa.types.is_string(column.type)
-    if is_text and "." not in marks:
+def plain_numbers(column: pa.ChunkedArray, marks: str, gaps: Collection[str]) -> Numbers | None:
+    """The quick way, for a column of bare numbers that can be read in only one way."""
+    if not pa.types.is_string(column.type):
+        with suppress(pa.ArrowInvalid):
+            return Numbers(dict.fromkeys(".,", column.cast(pa.float64(), safe=False).to_numpy()))
         return None
-    with suppress(pa.ArrowInvalid):
+    is_gap = pc.is_in(column, pa.array(gaps, pa.string()))
+    cells = pc.if_else(is_gap, None, column) if pc.any(is_gap).as_py() else column
+    for mark in marks:
         # Arrow reads to the end before it fails, so the first rows are tried alone.
-        column[:_GLANCE].cast(pa.float64(), safe=False)
-        values = column.cast(pa.float64(), safe=False).to_numpy()
-        if not (is_text and "," in marks and _could_be_grouped(column)):
-            is_whole = not (np.modf(values)[0] != 0)[~np.isnan(values)].any()
-            return Numbers(dict.fromkeys(marks if is_whole else ".", values))
-        if not pc.any(pc.match_substring(column, ".")).as_py():
+        if _cast(cells[:_GLANCE], mark) is None or (values := _cast(cells, mark)) is None:
+            continue
+        if not _has(cells, mark):
             return Numbers(dict.fromkeys(marks, values))
+        if marks == mark or not _could_group_thousands(cells, mark):
+            return Numbers({mark: values})
     return None
 
 
-def _could_be_grouped(column: pa.ChunkedArray) -> bool:
-    """Whether every point in the column might stand between thousands."""
-    parts = (column[:_GLANCE], column)
-    return all(matching(part.filter(pc.match_substring(part, ".")), _pattern(",")).all() for part in parts)
+def _has(cells: pa.ChunkedArray, mark: str) -> bool:
+    return any(pc.any(pc.match_substring(part, mark)).as_py() for part in (cells[:_GLANCE], cells))
+
+
+def _cast(cells: pa.ChunkedArray, mark: str) -> Array | None:
+    if mark == ",":
+        if _has(cells, "."):
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return pc.ascii_trim_whitespace(cells).cast(pa.float64()).to_numpy()
+    return None
+
+
+def _could_group_thousands(cells: pa.ChunkedArray, mark: str) -> bool:
+    parts = (pc.ascii_trim_whitespace(part.drop_null()) for part in (cells[:_GLANCE], cells))
+    return all(matching(part, _pattern(_OTHER_MARK[mark])).all() for part in parts)
 
 
 def without_unit(words: pa.Array) -> tuple[pa.Array, str]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayesreg._util.arrays import Array
 from bayesreg._util.text import listing
+from bayesreg._util.threads import parallel_map
 from bayesreg.data.row_labels import ROW_LABELS
 from bayesreg.files.cells import Cells
 from bayesreg.files.dates import are_numbered_dates
@@ -22,6 +23,7 @@ from bayesreg.files.request import Request, with_names_of
 
 _UNNAMED = re.compile(r"Unnamed: \d+")
 _SPELLINGS_LISTED = 5
+_ROWS_WORTH_THREADS = 10_000
 
 Column: TypeAlias = Array | pd.Categorical
 
@@ -95,9 +97,9 @@ def _sentences(problems: Sequence[str]) -> str:
 
 
 def _rows_of(column: Column, rows: Array) -> Column:
-    if isinstance(column, pd.Categorical):
-        return column[rows].remove_unused_categories()
-    return column if rows.all() else column[rows]
+    if rows.all():
+        return column
+    return column[rows].remove_unused_categories() if isinstance(column, pd.Categorical) else column[rows]
 
 
 def _kinds(cells: Cells, request: Request, written: Sequence[str]) -> tuple[dict[str, Kind], dict[str, str]]:
@@ -105,14 +107,17 @@ def _kinds(cells: Cells, request: Request, written: Sequence[str]) -> tuple[dict
     kinds: dict[str, Kind] = {}
     left_out: dict[str, str] = {}
     needed = request.needed
-    for name, header, column in zip(cells.names, written, cells.columns, strict=True):
+
+    def read(j: int) -> Kind:
+        name = cells.names[j]
         if name in request.drop:
-            left_out[name] = "by --drop"
-            continue
+            return Unusable("by --drop")
         if name not in needed and not request.all_others:
-            left_out[name] = "not in the formula"
-            continue
-        kind = kind_of(column, request.marks, request.na, name in request.categories)
+            return Unusable("not in the formula")
+        return kind_of(cells.columns[j], request.marks, request.na, name in request.categories)
+
+    found = parallel_map(read, range(len(written)), light=len(cells.lines) < _ROWS_WORTH_THREADS)
+    for name, header, kind in zip(cells.names, written, found, strict=True):
         is_first = not kinds and all(reason == "empty" for reason in left_out.values())
         if name not in needed and (reason := _why_no_feature(header, kind, is_first)):
             left_out[name] = reason

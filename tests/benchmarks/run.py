@@ -58,7 +58,7 @@ def read_options():
         nargs="+",
         help="workloads by name, or these cases:\nsolvers: floor"
         "\nbaseline: loo, evidence, predict, path, command"
-        "\nconverged: large\ntables: few, many, huge\nwaiting: startup, small, large",
+        "\nconverged: large\ntables: few, many, huge, real, files\nwaiting: startup, small, large",
     )
     parser.add_argument("--jobs", nargs="+", default=[""], help="solvers whose titles contain these words")
     parser.add_argument("--cap", type=float, help="seconds for each run of a peer's sampler")
