@@ -191,3 +191,12 @@ def test_codes_become_categories_on_request(tmp_path):
     frame.assign(y=y).to_csv(path := tmp_path / "data.csv", index=False)
     assert_fits(path, [], frame, y)
     assert_fits(path, ["--categories", "site"], frame.astype({"site": str}), y)
+
+
+def test_a_column_that_the_formula_subtracts_costs_no_rows(tmp_path, capsys):
+    rows = "".join(f"{i},{'oops' if i == 3 else i % 4 or ''},{i * i % 7}\n" for i in range(12))
+    (tmp_path / "t.csv").write_text("x,old note,y\n" + rows)
+    assert main([str(tmp_path / "t.csv"), "--formula", "y ~ . - `old note`", "--method", "gibbs"]) == 0
+    printed = capsys.readouterr().out
+    assert "12 rows, 1 feature" in printed
+    assert "Left out (not in the formula): 'old note'." in printed

@@ -125,7 +125,9 @@ def test_case_that_may_matter_is_asked_about(of_column, usual, other):
 def test_dates_stored_as_numbers_are_left_out_unless_named(of_column, name, first):
     cells = first + np.arange(4)
     assert of_column(cells, name).left_out == {name: "dates or times"}
-    assert list(of_column(cells, name, features=[name]).frame[name]) == list(cells)
+    table = of_column(cells, name, features=[name])
+    assert list(table.frame[name]) == list(cells)
+    assert not suspicions(table)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,10 @@ def read_table(options: argparse.Namespace) -> Table:
             names = [name for name in cells.names if name]
             unnamed = set(names) - set(_names_in(options.formula))
             parsed = parse(options.formula, names, {}, reserved=list(unnamed))
-            request = request._replace(features=parsed.inputs, all_others=parsed.has_dot)
+            subtracted = set(names) - unnamed - set(parsed.inputs)
+            request = request._replace(
+                features=parsed.inputs, all_others=parsed.has_dot, subtracted=subtracted
+            )
         return table_of(cells, request)
     except ValueError as error:
         raise ValueError(f"{options.file}: {error}") from None

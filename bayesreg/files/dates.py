@@ -43,6 +43,7 @@ def are_numbered_dates(name: str, values: Array) -> bool:
     return words == "time" and any(_within(values, bounds) for bounds in _UNIX_TIMES)
 
 
-def may_be_numbered_dates(values: Array) -> bool:
-    """Whether the values alone are those of recent dates in a spreadsheet. Salaries can be so too."""
-    return _within(values, _RECENT_DAYS) and bool((values % 1 == 0).all())
+def may_be_numbered_dates(name: str, values: Array) -> bool:
+    """Whether only the values are those of recent dates in a spreadsheet. Salaries can be so too."""
+    is_recent = _within(values, _RECENT_DAYS) and bool((values % 1 == 0).all())
+    return is_recent and not are_numbered_dates(name, values)

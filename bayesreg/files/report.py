@@ -63,7 +63,7 @@ def suspicions(table: Table) -> list[str]:
         if isinstance(column.dtype, pd.CategoricalDtype) or name == table.weights:
             continue
         values = column.to_numpy()
-        if name != table.target and may_be_numbered_dates(values):
+        if name != table.target and may_be_numbered_dates(name, values):
             found.append(f"{name!r} may hold a spreadsheet's dates. If so, give --drop {shlex.quote(name)}")
         if (code := _likely_gap_code(values)) is not None:
             places.setdefault(code, []).append(f"{_rows(int(np.sum(values == code)))} of {name!r}")

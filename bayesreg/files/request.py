@@ -1,6 +1,6 @@
 """What the options ask of a file's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from bayesreg._util.text import listing
@@ -8,12 +8,13 @@ from bayesreg.files.header import matches
 
 
 class Request(NamedTuple):
-    """`features` are the columns that a formula names. Without `all_others`, it uses no more."""
+    """A formula names its `features`. With `all_others`, it also uses the rest, less the `subtracted`."""
 
     target: str
     weights: str | None = None
     features: Sequence[str] = ()
     all_others: bool = True
+    subtracted: Collection[str] = ()
     drop: Sequence[str] = ()
     categories: Sequence[str] = ()
     na: Sequence[str] = ()

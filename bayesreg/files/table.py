@@ -112,7 +112,7 @@ def _kinds(cells: Cells, request: Request, written: Sequence[str]) -> tuple[dict
         name = cells.names[j]
         if name in request.drop:
             return Unusable("by --drop")
-        if name not in needed and not request.all_others:
+        if name not in needed and (name in request.subtracted or not request.all_others):
             return Unusable("not in the formula")
         return kind_of(cells.columns[j], request.marks, request.na, name in request.categories)
 

@@ -1,4 +1,4 @@
-"""Run bayesreg beside its peers, and print the tables of docs/performance.md and choosing.md.
+"""Run bayesreg beside its peers, and print the tables of docs/performance.md, choosing.md and data.md.
 
 python tests/benchmarks/run.py [part ...] [--baseline CHECKOUT] [--only case ...]
 

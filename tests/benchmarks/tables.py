@@ -45,8 +45,9 @@ def beside_glum(n, levels, lam=10.0):
         return GeneralizedLinearRegressor(family="normal", alpha=lam / n, l1_ratio=0).fit(X, y)
 
     np.testing.assert_allclose(ours().predict(X[:1000]), theirs().predict(X[:1000]), atol=1e-4)
-    tuned = settled_seconds(lambda: br.Model(X, y, br.Gaussian()).map())
-    took = [settled_seconds(fit) for fit in (ours, theirs)]
+    # Fresh memory can double the time of one call, so each gets several.
+    tuned = settled_seconds(lambda: br.Model(X, y, br.Gaussian()).map(), budget=5)
+    took = [settled_seconds(fit, budget=5) for fit in (ours, theirs)]
     row(f"{n:,}", ", ".join(map(str, levels)), *map(duration, [*took, tuned]))
 
 
@@ -114,10 +115,8 @@ def beside_pandas(title, n, **style):
         X.assign(y=y).round(5).to_csv(path, index=False, **style)
         options = parse_options([str(path), "--target", "y"])
         np.testing.assert_allclose(read_table(options).frame["y"], y, atol=1e-5)
-        took = [
-            settled_seconds(lambda: read_table(options)),
-            settled_seconds(lambda: pd.read_csv(path, **style)),
-        ]
+        readers = (lambda: read_table(options), lambda: pd.read_csv(path, **style))
+        took = [settled_seconds(read, budget=3) for read in readers]
     row(title, *map(duration, took))
 
 
