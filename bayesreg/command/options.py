@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from bayesreg._util.text import is_number
 from bayesreg.priors.base import FAMILIES, Prior
 from bayesreg.priors.lq import Gaussian, Laplace, prior_of
 
@@ -42,7 +41,7 @@ def _prior_choices() -> str:
 def _prior(text: str) -> Prior:
     """From NAME, NAME:VALUE or a bare q."""
     name, _, value = text.partition(":")
-    return prior_of(float(text)) if is_number(text) else _member(_full_name(name), value)
+    return prior_of(float(text)) if _is_number(text) else _member(_full_name(name), value)
 
 
 def _split(word: str) -> list[str]:
@@ -74,6 +73,14 @@ def _priors(words: list[str]) -> dict[str, Prior]:
     return priors
 
 
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
 def _member(name: str, value: str) -> Prior:
     argument = _shape_argument(FAMILIES[name]) if name in FAMILIES else None
     if argument is None:
@@ -83,7 +90,7 @@ def _member(name: str, value: str) -> Prior:
     family = FAMILIES[name]
     if not value and argument in family.default_shape:
         return family.from_shape(**family.default_shape)
-    if not is_number(value):
+    if not _is_number(value):
         raise ValueError(f"{name} needs a number for {argument}: write {name}:{argument.upper()}")
     return family.from_shape(**family.default_shape | {argument: float(value)})
 

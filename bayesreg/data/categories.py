@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bayesreg._util.arrays import Array
-from bayesreg._util.text import is_number
 from bayesreg._util.threads import slices
 from bayesreg.data.columns import Columns
 from bayesreg.data.features import Matrix, Unseen
@@ -21,6 +21,10 @@ GAP, UNSEEN = -1, -2
 # Up to this many numbers, X is an array. Beyond, it is sparse.
 _ALWAYS_DENSE = 2**21
 _MIN_ROWS_TO_JUDGE = 10
+# With either decimal mark, and perhaps a currency or a percent sign.
+_WRITTEN_NUMBER = re.compile(
+    r" *[-+]?[$€£]?(\d+|[1-9]\d{0,2}([.,]\d{3})+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?%? *"
+)
 _BLOCK_ROWS = 2048
 # An indicator's value by code. UNSEEN and GAP count from the end.
 _ONE_OF_TWO = np.array([0.0, 1.0, 0.5, np.nan])
@@ -110,16 +114,23 @@ def fault_of_levels(levels: Sequence[str], counts: Array, declared: bool) -> str
     rows = int(counts.sum())
     if len(levels) == 1 and not declared:
         return f"has the same text in every row, {levels[0]!r:.40}: drop it"
+    if not declared and len(levels) > _MIN_ROWS_TO_JUDGE and (fault := _fault_of_numbers(levels)):
+        return f"{fault}: convert it to numbers, or to a categorical type"
     if rows >= _MIN_ROWS_TO_JUDGE and np.count_nonzero(counts == 1) > 0.8 * rows:
         return f"is different in nearly every row ({len(levels):,} values in {rows:,}): drop it"
-    if not declared and len(levels) > _MIN_ROWS_TO_JUDGE:
-        numeric = np.array(list(map(is_number, levels)))
-        if 0.9 <= numeric.mean() < 1:
-            return (
-                f"is text that is mostly numbers, but has {levels[int(np.argmin(numeric))]!r:.40}: "
-                "convert it to numbers, or to a categorical type"
-            )
     return None
+
+
+def _fault_of_numbers(levels: Sequence[str]) -> str | None:
+    """Why these seem to be measurements that were read as text. Whole numbers alone may be codes."""
+    texts = [level for level in levels if level != GAP_LEVEL]
+    words = [text for text in texts if not _WRITTEN_NUMBER.fullmatch(text)]
+    if len(words) > 0.1 * len(texts):
+        return None
+    if words:
+        return f"is text that is mostly numbers, but has {words[0]!r:.40}"
+    measurement = next((text for text in texts if not text.strip(" +-").isdigit()), None)
+    return measurement and f"is numbers stored as text, such as {measurement!r:.40}"
 
 
 def _entries(parts: Sequence[Array | Coded], columns: Columns, rows: int) -> tuple[Array, Array]:

@@ -126,6 +126,7 @@ def _label(cells: Cells, row: int) -> str | None:
     return None
 
 
+@np.errstate(over="ignore")
 def _without_totals(cells: Cells, request: Request) -> tuple[Cells, list[str]]:
     """The target decides. A row that is called a total but does not add up may be an observation."""
     count = len(cells.lines)

@@ -93,6 +93,31 @@ def test_one_error_lists_every_column_at_fault():
         ridge(table)
 
 
+@pytest.mark.parametrize("form", ["{}.5", "{},5", "-{}e-3", "${}", "{}%", "1,2{:02}.50"])
+@pytest.mark.parametrize("distinct", [15, 60])
+def test_measurements_stored_as_text_are_no_categories(form, distinct):
+    table = pd.DataFrame({"dose": [form.format(i % distinct) for i in range(60)], "y": np.sin(range(60))})
+    message = r"'dose'.* is numbers stored as text, such as .*: convert it to numbers"
+    with pytest.raises(ValueError, match=message):
+        br.Model(table[["dose"]], table["y"], br.Gaussian())
+    with pytest.raises(ValueError, match=message):
+        br.Model.from_formula("y ~ dose", table, br.Gaussian())
+
+
+def test_numbers_are_levels_if_they_are_whole_or_few_or_declared():
+    y = np.sin(range(60))
+    table = pd.DataFrame(
+        {
+            "zip": [f"0{1000 + i % 15}" for i in range(60)],
+            "size": ["0.5", "1.5", "2"] * 20,
+            "code": pd.Categorical([f"{i % 12}.1" for i in range(60)]),
+        }
+    )
+    assert len(br.Model(table, y, br.Gaussian()).names) == 15 + 3 + 12
+    formula = br.Model.from_formula("y ~ C(code)", table.astype(str).assign(y=y), br.Gaussian())
+    assert len(formula.names) == 12
+
+
 def test_a_constant_text_is_left_to_the_prior_unless_it_is_the_only_text():
     model = ridge(TABLE.assign(country="Chile"))
     assert "'country[Chile]'" in model.notes[0]

@@ -140,3 +140,9 @@ def test_row_labels_that_were_chosen_are_a_feature():
     model = br.Model.from_formula("y ~ . + rownames", table.assign(y=Y), *RIDGE)
     assert (model.names, model.notes) == (("area", "rownames"), ())
     assert br.Model(table, Y, *RIDGE).update(table, Y).names == ("area",)
+
+
+def test_codes_stored_as_text_may_have_a_level_for_their_gaps():
+    codes = [str(10_000 + i % 20) if i % 3 == 0 else None for i in range(180)]
+    model = br.Model(pd.DataFrame({"zip": codes}), np.sin(range(180)), br.Gaussian(), missing="drop")
+    assert len(model.names) == 21
