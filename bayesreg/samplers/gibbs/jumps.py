@@ -7,6 +7,7 @@ the prior's scale, is a normal factor exp(−½·precision·z² + shift·z): its
 
 import math
 
+import numpy as np
 from numpy.random import Generator
 
 from bayesreg._util.arrays import Array
@@ -27,11 +28,6 @@ def log_evidence(precision: float, shift: float, variance: float) -> float:
 @jit
 def _log_normal(z: float, variance: float) -> float:
     return -0.5 * (z * z / variance + math.log(2 * math.pi * variance))
-
-
-@jit
-def _log_sum(first: float, second: float) -> float:
-    return max(first, second) + math.log1p(math.exp(-abs(first - second)))
 
 
 @jit
@@ -63,12 +59,10 @@ def jump(
         proposed = kernel.update(rng, estimate)
     else:
         proposed = kernel.prior_variance(rng)
-    rise = _log_normal(estimate, proposed + 1.0 / precision) - _log_sum(
-        as_noise, _log_normal(estimate, proposed)
-    )
-    rise -= _log_normal(estimate, variance + 1.0 / precision) - _log_sum(
-        as_noise, _log_normal(estimate, variance)
-    )
+    rise = _log_normal(estimate, proposed + 1.0 / precision)
+    rise -= _log_normal(estimate, variance + 1.0 / precision)
+    rise -= np.logaddexp(as_noise, _log_normal(estimate, proposed))
+    rise += np.logaddexp(as_noise, _log_normal(estimate, variance))
     return proposed if rise > -rng.standard_exponential() else variance
 
 
