@@ -148,6 +148,7 @@ def test_numbers_that_may_be_dates_earn_a_warning(of_column):
     ("text", "note"),
     [
         (HEADER + ",m,kg\n" + BODY, "line 2 (units or labels)"),
+        (HEADER + ",m,\n" + BODY, "line 2 (units or labels)"),
         (HEADER + ",,(kg)\n" + BODY, "line 2 (units or labels)"),
         (HEADER + "text,number,number\n" + BODY, "line 2 (units or labels)"),
         (HEADER + BODY + f"Total,32,{sum(Y)}\n", "line 10 (totals or means)"),

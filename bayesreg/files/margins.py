@@ -105,7 +105,7 @@ def _without_repeated_headers(cells: Cells, target: str) -> Cells:
 
 
 def _without_units(cells: Cells, request: Request) -> Cells:
-    """A first row with no number and no level, but words above two columns of numbers, or (kg) above one."""
+    """A first row with no number and no level, but words above the columns of numbers."""
     if len(cells.lines) < 2:
         return cells
     top = {j: cell for j, cell in enumerate(cells.row(0)) if cell not in (*GAPS, *request.na)}
@@ -114,8 +114,10 @@ def _without_units(cells: Cells, request: Request) -> Cells:
     below = {j: kind_of(cells.columns[j][1:_GLANCE], request.marks, request.na) for j in top}
     units = [cell for j, cell in top.items() if isinstance(below[j], Numbers)]
     has_level = any(_recurs(cells, 0, j) for j in top)
-    is_units = len(units) > 1 or any(unit[0] + unit[-1] in ("()", "[]") for unit in units)
-    return _skip(cells, [0], "units or labels") if is_units and not has_level else cells
+    # One word in the place of the target may be a slip, unless it has brackets as in (kg).
+    has_target = cells.names.index(request.target) in top
+    may_be_slip = has_target and len(units) == 1 and units[0][0] + units[0][-1] not in ("()", "[]")
+    return _skip(cells, [0], "units or labels") if units and not (has_level or may_be_slip) else cells
 
 
 def _label(cells: Cells, row: int) -> str | None:
