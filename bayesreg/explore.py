@@ -3,8 +3,6 @@
 The figure is also saved with the notebook, so it still shows where no kernel runs.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable
 

@@ -11,8 +11,6 @@ The weights w are the coefficients times ``model.scales``. The intercept is kept
 and never decays, and those in ``model.held`` never move. Unknown α or β are first fitted by evidence.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 

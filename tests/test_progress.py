@@ -1,6 +1,5 @@
 import re
 
-import nutpie
 import pytest
 
 import bayesreg as br
@@ -13,8 +12,7 @@ def test_both_samplers_count_their_draws_and_then_erase_the_line(method, capsys,
     monkeypatch.setattr(progress, "_REDRAW_SECONDS", 0.001)
     br.Model(*regression(), br.Laplace()).sample(30_000, method=method, seed=0, progress=True)
     *lines, blank, end = capsys.readouterr().err.rpartition("\n")[2].split("\r")
-    amount = r"[1-9]\d?%" if method == "gibbs" or hasattr(nutpie, "ChainProgress") else r"\.\.\."
-    assert any(re.match(rf"Sampling by {method}.* {amount}", line, re.IGNORECASE) for line in lines)
+    assert any(re.match(rf"Sampling by {method}.* [1-9]\d?%", line, re.IGNORECASE) for line in lines)
     assert lines[-1].startswith("Checking convergence")
     assert (blank.strip(), end) == ("", "")
     assert len(blank) >= len(lines[-1].rstrip())

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -24,8 +24,6 @@ from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 from bayesreg._util.interrupts import interruptible
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
 OPTIONS: dict[str, Any] = {
@@ -109,7 +107,7 @@ class _AnnouncedCompiler(Compiler):
         return super().compile_extra(function)
 
 
-def jit(function: F, inline: bool = False) -> F:
+def jit[F: Callable[..., Any]](function: F, inline: bool = False) -> F:
     """Compile on first use, and keep the machine code on disk if there is anywhere to write it."""
     dispatcher = numba.njit(pipeline_class=_AnnouncedCompiler, forceinline=inline, **OPTIONS)(function)
     dispatcher.compile = interruptible()(dispatcher.compile)
@@ -118,7 +116,7 @@ def jit(function: F, inline: bool = False) -> F:
     return dispatcher
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """`jit` for a small step of an inner loop, where a call, counting its references, would cost more."""
     return jit(function, inline=True)
 

@@ -39,7 +39,7 @@ def interruptible() -> Iterator[None]:
         else:
             usual_handler(number, frame)
 
-    def hook(discarded: "sys.UnraisableHookArgs") -> None:
+    def hook(discarded: sys.UnraisableHookArgs) -> None:
         if discarded.exc_type is KeyboardInterrupt:
             _try_again()
         else:

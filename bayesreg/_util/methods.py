@@ -2,15 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import typeof, types
 from numba.core.datamodel.models import TupleModel
 from numba.extending import overload_method, register_model, typeof_impl
 
 from bayesreg._util.compiled import OPTIONS
-
-C = TypeVar("C", bound=type)
 
 
 class _TupleWithMethods(types.NamedTuple):
@@ -33,7 +31,7 @@ def _expose(name: str, method: Callable[..., Any]) -> None:
     _exposed.add(name)
 
 
-def compiled_methods(cls: C) -> C:
+def compiled_methods[C: type](cls: C) -> C:
     """Compile each method of this NamedTuple into its callers.
 
     Among all such tuples, methods of one name must take as many arguments, and no field may have that name.

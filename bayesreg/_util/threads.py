@@ -9,14 +9,9 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, wraps
-from typing import ParamSpec, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
-
-P = ParamSpec("P")
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def _is_per_thread(library: LibController) -> bool:
@@ -91,7 +86,7 @@ class SerialBlas:
             self._own.leave()
             self._shared.leave()
 
-    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+    def __call__[**P, R](self, function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
         def held(*arguments: P.args, **options: P.kwargs) -> R:
             # A small fit passes through many such functions, of which only the first need take the lock.
@@ -120,7 +115,7 @@ def _limits_in_environment() -> list[int]:
 
 
 @serial_blas
-def parallel_map(
+def parallel_map[T, R](
     function: Callable[[T], R],
     items: Sequence[T],
     on_interrupt: Callable[[], None] | None = None,

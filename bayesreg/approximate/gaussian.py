@@ -33,7 +33,7 @@ class Diagonal(NamedTuple):
     dof: float
 
     @classmethod
-    def of(cls, problem: Problem) -> "Diagonal":
+    def of(cls, problem: Problem) -> Diagonal:
         spectrum = problem.spectrum
         return cls(spectrum.values**2, spectrum.projections**2, float(spectrum.residual), float(problem.dof))
 

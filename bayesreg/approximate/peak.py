@@ -90,7 +90,7 @@ def climb(problem: Problem, prior: Prior, beliefs: Beliefs, start: Peak, toleran
         point, gradient = point + step, new_gradient
     # The distance to the maximum, in posterior sds of the two log scales.
     distance = (gradient @ inverse @ gradient) ** 0.5
-    height = state.log_evidence + sum(map(log_density, beliefs, point))
+    height = state.log_evidence + sum(map(log_density, beliefs, point, strict=True))
     return Fit(
         Peak(point[0], point[1], runaway), state.sites, float(state.determined.sum()), distance, height
     )

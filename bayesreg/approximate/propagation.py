@@ -31,7 +31,7 @@ class Sites(NamedTuple):
     shift: Array
 
     @classmethod
-    def gaussian(cls, p: int) -> "Sites":
+    def gaussian(cls, p: int) -> Sites:
         return cls(np.ones(p), np.zeros(p))
 
 

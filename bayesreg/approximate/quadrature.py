@@ -3,8 +3,6 @@
 As in `gaussian.py`, `ratio` is the log of noise sd over prior sd, and `noise` is the log noise sd.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from pandas import Index
     from scipy.sparse import csr_array
 
-Matrix: TypeAlias = "Array | csr_array"
+type Matrix = Array | csr_array
 #: What users pass: an array, a list, a sparse matrix, or any library's frame or series. They share no type.
-TableLike: TypeAlias = Any
+type TableLike = Any
 
 _MOST_FAULTS = 30
 

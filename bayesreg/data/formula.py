@@ -1,7 +1,5 @@
 """A formula with all that it learnt from the rows that it was fitted to."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

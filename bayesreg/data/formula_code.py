@@ -1,7 +1,5 @@
 """One factor of a formula, such as ``bs(x, df=5)``: how to evaluate it, and whether a file may hold it."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 from collections.abc import Callable, Container, Mapping, Sequence

@@ -1,7 +1,5 @@
 """From a formula and the rows that it is fitted to, to the data of a model."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """From the text of a formula to its response and terms, by formulaic's parser."""
 
-from __future__ import annotations
-
 import keyword
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """The raw columns that a formula uses, and the value of each factor on them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache

@@ -4,8 +4,6 @@ A term is a product of factors. Its categories sort the rows into cells, and eac
 fitting has its own copy of the product of its numbers. No cell is left out, so no level is special.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import product
 from math import prod

@@ -51,7 +51,7 @@ def as_numbers(data: TableLike, name: str) -> Array:
         try:
             missing = value is None or type(value).__name__ == "NAType"
             numbers[place] = np.nan if missing else float(None if isinstance(value, str | bytes) else value)  # type: ignore[arg-type]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             where = "".join(f" in {axis} {at}" for axis, at in zip(("row", "column"), place, strict=False))
             raise TypeError(
                 f"{name} must hold numbers, but has {value!r:.40}{where}. "

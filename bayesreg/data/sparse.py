@@ -1,7 +1,5 @@
 """Centred sparse data that stays sparse."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sparse rows as a few dense columns, for BLAS, and the truly sparse rest."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

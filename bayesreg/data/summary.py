@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from bayesreg.linalg.factors import qr_factor, stable_cholesky
 if TYPE_CHECKING:
     from bayesreg.data.sparse import SparseFactor
 
-Design: TypeAlias = "Array | SparseFactor"
+type Design = Array | SparseFactor
 
 # With fewer, a QR of the stacked factors takes no time worth saving.
 _MANY_COLUMNS = 64

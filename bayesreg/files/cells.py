@@ -39,7 +39,7 @@ class Cells(NamedTuple):
         """One cell and its place, for a message."""
         return f"{self.place(row)}, column {name!r} has {self.row(row)[self.names.index(name)]!r:.40}"
 
-    def take(self, rows: Array | slice) -> "Cells":
+    def take(self, rows: Array | slice) -> Cells:
         """The rows in a slice, or where a mask is true."""
         columns = [
             column[rows] if isinstance(rows, slice) else column.filter(rows) for column in self.columns

@@ -1,7 +1,7 @@
 """What a column holds: numbers, categories, or nothing that a regression can use."""
 
 from collections.abc import Collection
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ class Unusable(NamedTuple):
     reason: str
 
 
-Kind: TypeAlias = Numbers | pd.Categorical | Stray | Unusable
+type Kind = Numbers | pd.Categorical | Stray | Unusable
 
 
 def kind_of(column: pa.ChunkedArray, marks: str, na: Collection[str], is_category: bool = False) -> Kind:

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ _UNNAMED = re.compile(r"Unnamed: \d+")
 _SPELLINGS_LISTED = 5
 _ROWS_WORTH_THREADS = 10_000
 
-Column: TypeAlias = Array | pd.Categorical
+type Column = Array | pd.Categorical
 
 
 class Table(NamedTuple):

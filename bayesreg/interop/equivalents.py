@@ -1,7 +1,5 @@
 """The same penalty in other libraries, and the way back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 

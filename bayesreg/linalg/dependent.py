@@ -22,11 +22,11 @@ class Image(NamedTuple):
     products: Array
 
     @classmethod
-    def of(cls, table: Array, vector: Array) -> "Image":
+    def of(cls, table: Array, vector: Array) -> Image:
         image = table @ vector
         return cls(float(image @ image), image @ table)
 
-    def plus(self, other: "Image") -> "Image":
+    def plus(self, other: Image) -> Image:
         return Image(self.square + other.square, self.products + other.products)
 
 

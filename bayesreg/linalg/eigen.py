@@ -5,8 +5,6 @@ evidence needs only one vector's projection on QZ. Not forming that product save
 `np.linalg.eigh` at size 50, and over a third at size 800.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

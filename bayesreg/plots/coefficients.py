@@ -1,7 +1,5 @@
 """One row for each coefficient: its MAP beside its posterior."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fonts for names in scripts that the figure's own font lacks, such as Korean. rcParams stay as they are."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 

@@ -1,7 +1,5 @@
 """What figures ask of a model: a feature's position, a quick posterior and its draws."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The posterior of two coefficients under an L_q prior, without sampling: its peaks, and a quadrature."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

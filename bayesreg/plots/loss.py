@@ -1,7 +1,5 @@
 """The squared error, the penalty and their sum, over two coefficients."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import matplotlib.pyplot as plt

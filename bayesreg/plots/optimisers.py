@@ -1,7 +1,5 @@
 """The trajectories of the optimisers in :mod:`bayesreg.weight_decay`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple

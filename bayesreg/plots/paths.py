@@ -1,7 +1,5 @@
 """Coefficients and scores as functions of λ."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection

@@ -1,7 +1,5 @@
 """The plane of a model's two coefficients, shared by the figures that are drawn on it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

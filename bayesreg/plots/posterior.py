@@ -1,7 +1,5 @@
 """The joint posterior of two coefficients, and the prior and likelihood that it comes from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import combinations
 

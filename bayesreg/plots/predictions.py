@@ -1,7 +1,5 @@
 """What a fit predicts, and how the posterior narrows as rows arrive."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a prior is, and what it does to one coefficient."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple

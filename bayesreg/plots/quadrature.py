@@ -1,7 +1,5 @@
 """Grids for drawing or integrating a density that may have a cusp."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayesreg._util.arrays import Array

@@ -1,7 +1,5 @@
 """The look that all figures share: colours, markers, labels and legends."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any

@@ -1,10 +1,8 @@
 """A number for each coefficient, given by position or by name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +12,7 @@ from bayesreg._util.text import listing
 from bayesreg.data.columns import Columns
 
 #: What users give for `mean` or `factors`. A pandas Series is by name unless its labels are integers.
-PerCoefficient: TypeAlias = ArrayLike | Mapping[str, float]
+type PerCoefficient = ArrayLike | Mapping[str, float]
 
 _MOST_SHOWN = 8
 
@@ -90,7 +88,7 @@ def per_coefficient(argument: str, given: PerCoefficient, default: float | None)
     is_mapping = isinstance(given, Mapping)
     try:
         array = np.array(list(given.values()) if isinstance(given, Mapping) else given, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(
             f"{argument} must be a number, or one for each coefficient, in order or by name"
         ) from None

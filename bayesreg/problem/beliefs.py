@@ -6,7 +6,7 @@ the default half-Cauchy take one form, whatever the family of the prior.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from bayesreg._util.arrays import Array
 from bayesreg._util.compiled import inlined, jit
 from bayesreg._util.errors import positive
 from bayesreg.problem.standard_form import Problem
-
-Numbers = TypeVar("Numbers", bound=float | Array)
 
 _LARGEST_LOG_ALPHA = math.log(1e250)
 _NO_SCALE = "so the data have no scale to fit alpha or beta to: give them as numbers"
@@ -59,10 +57,10 @@ class Strength(NamedTuple):
     power: float = 2.0
     log_unit: float = 0.0
 
-    def alpha(self, log_scale: Numbers) -> Numbers:
+    def alpha[Numbers: float | Array](self, log_scale: Numbers) -> Numbers:
         return cast(Numbers, np.exp(self.log_unit - self.power * log_scale))
 
-    def log_scale(self, alpha: Numbers) -> Numbers:
+    def log_scale[Numbers: float | Array](self, alpha: Numbers) -> Numbers:
         return cast(Numbers, (self.log_unit - np.log(alpha)) / self.power)
 
     def checked_alpha(self, log_scale: float) -> float:
@@ -94,7 +92,7 @@ class Belief(NamedTuple):
             return math.log(abs(self.power)) - math.lgamma(self.shape)
         return math.log(2 / math.pi) if self.cauchy else 0.0
 
-    def without_default(self) -> "Belief":
+    def without_default(self) -> Belief:
         """Flat in place of the default, so that the evidence alone decides."""
         return Belief(self.location, free=True) if self.cauchy else self
 

@@ -1,7 +1,5 @@
 """The singular value decomposition of a factor, in which everything about a Gaussian prior is diagonal."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -11,8 +11,6 @@ coefficients with a flat prior are integrated out; standardising, `mean` and `fa
 A is `design` and b is `target`. They have at most p rows, however many the data have.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple

@@ -41,7 +41,7 @@ class Candidates(NamedTuple):
     correlations: Array
 
     @classmethod
-    def of(cls, problem: Problem) -> "Candidates":
+    def of(cls, problem: Problem) -> Candidates:
         columns = np.array(problem.dense().matrix.T, order="C")
         if problem.gram is not None:
             gram = np.require(problem.gram, requirements=["C", "W"])
@@ -72,7 +72,7 @@ class Subset(NamedTuple):
     correlations: Array
 
     @classmethod
-    def empty(cls, data: Candidates) -> "Subset":
+    def empty(cls, data: Candidates) -> Subset:
         p = len(data.squares)
         # Rows that are never used are never touched, so they take no memory.
         room = min(p, max(_LARGEST_WORKSPACE // max(p, 1), len(data.target) + 64))

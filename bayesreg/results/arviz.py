@@ -1,8 +1,8 @@
-"""All that we ask of ArviZ, in a form that suits both 0.23 and 1."""
+"""A posterior as the groups of a tree, laid out as ArviZ reads them."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -43,12 +43,6 @@ def _log_likelihood(posterior: Posterior, rows: Rows) -> Array:
     return z
 
 
-def _container(tree: xr.DataTree) -> Any:
-    import arviz as az
-
-    return az.from_datatree(tree) if az.__version__.startswith("0.") else tree
-
-
 def _observations(posterior: Posterior, what: str, way_out: str) -> Rows:
     """Each row as often as its count, if a number for each draw of each would fit."""
     rows = posterior.rows_for(what)
@@ -87,7 +81,7 @@ def _predictive_groups(posterior: Posterior, rows: Rows) -> dict[str, xr.Dataset
     return result | {"prior": prior, "prior_predictive": _y_group(y, 1)}
 
 
-def to_arviz(posterior: Posterior, log_likelihood: bool, predictive: bool) -> Any:
+def to_arviz(posterior: Posterior, log_likelihood: bool, predictive: bool) -> xr.DataTree:
     result = {}
     if predictive:
         rows = _observations(posterior, "The posterior predictive", "Use simulate() with fewer draws")
@@ -99,4 +93,4 @@ def to_arviz(posterior: Posterior, log_likelihood: bool, predictive: bool) -> An
         result["log_likelihood"] = _y_group(terms.T, chains=len(posterior.beta))
         result["observed_data"] = xr.Dataset({"y": ("row", rows.y.copy())}, {"row": np.arange(len(rows))})
     draws = {name: group.copy(deep=True) for name, group in groups(posterior, list(posterior.names)).items()}
-    return _container(xr.DataTree.from_dict(draws | result))
+    return xr.DataTree.from_dict(draws | result)

@@ -1,7 +1,5 @@
 """The verdict on a sampler's run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

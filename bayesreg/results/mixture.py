@@ -4,8 +4,6 @@ Along a right singular vector with value s and projection c, it is Normal(s·c/(
 σ² = 1/β. Across all of them the data say nothing, and it is the prior, Normal(0, σ²/λ).
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,7 @@ from bayesreg.samplers.draws import MISSED_PEAK
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
 
     from bayesreg.results.loo import Loo
 
@@ -192,7 +193,7 @@ class Posterior(Result):
         table = {"mean": mean, "sd": sd, "lower": lower, "upper": upper, "p_positive": np.mean(values > 0)}
         return pd.DataFrame(table, pd.Index([contrast_label(weights)], name="contrast"))
 
-    def to_arviz(self, log_likelihood: bool = False, predictive: bool = False) -> Any:
+    def to_arviz(self, log_likelihood: bool = False, predictive: bool = False) -> xr.DataTree:
         """The draws for ArviZ. Groups of size draws × n are added only on request.
 
         ``predictive`` adds all that ArviZ's checks need: ``prior``, ``prior_predictive``,

@@ -1,7 +1,5 @@
 """Independent draws from a model's prior: first α, β and the inclusion, then the coefficients given those."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 y = intercept + X·θ + noise,        noise ~ Normal(0, variance 1/(β·weight))
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple

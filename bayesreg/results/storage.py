@@ -1,7 +1,5 @@
 """A posterior as one netCDF file. docs/saving.md describes the format."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from pathlib import Path

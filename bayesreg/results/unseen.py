@@ -9,8 +9,6 @@ prior variance. The row holds ½, which is their midpoint, and a third effect li
 (½ + ¼)·var θ.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol, TypeAlias, cast, runtime_checkable
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from bayesreg.data.source import Source, require_unchanged, rows_of
 from bayesreg.data.summarise import summarise
 from bayesreg.data.summary import Summary, merge
 
-Pairs: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
+type Pairs = Iterable[tuple[ArrayLike, ArrayLike]]
 
 
 @runtime_checkable
@@ -30,7 +30,7 @@ class Splitter(Protocol):
 
 
 #: Their number, a label for each row, a splitter, or pairs of (train, test) positions.
-Folds: TypeAlias = int | ArrayLike | Splitter | Pairs
+type Folds = int | ArrayLike | Splitter | Pairs
 
 
 class Split(NamedTuple):

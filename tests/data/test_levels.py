@@ -46,7 +46,7 @@ def test_update_with_new_levels_is_the_model_of_all_the_rows(batches, intercept)
     model = br.Model(
         X[: ends[0]].astype({"kind": "category"}), y[: ends[0]], br.Gaussian(), intercept=intercept
     )
-    for part in map(slice, ends, ends[1:]):
+    for part in map(slice, ends[:-1], ends[1:], strict=True):
         model = model.update(X[part], y[part])
     assert_same_model(model, br.Model(X, y, br.Gaussian(), intercept=intercept))
 

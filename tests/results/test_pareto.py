@@ -1,6 +1,6 @@
-import arviz as az
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp, ndtr
 
@@ -9,12 +9,8 @@ from bayesreg.results.pareto import tail_length
 
 
 def arviz_smoothing(terms, efficiency):
-    """Log weights, k, and the length of the tail, which ArviZ 1 rounds down."""
+    """Log weights, k, and the length of the tail, which ArviZ rounds down."""
     length = tail_length(terms.shape[1], efficiency)
-    if az.__version__.startswith("0."):
-        return *az.psislw(-terms, reff=efficiency), length
-    from arviz_stats.base import array_stats
-
     return *array_stats.psislw(terms, r_eff=efficiency, axis=-1), length - 1
 
 

@@ -77,9 +77,8 @@ def test_loo_matches_refitting_and_arviz():
     loo = posterior.loo()
     assert_allclose(loo.pointwise, expected, atol=0.02)
     peer = az.loo(posterior.to_arviz(log_likelihood=True), pointwise=True)
-    totals = (peer.elpd, peer.p) if hasattr(peer, "elpd") else (peer.elpd_loo, peer.p_loo)
-    assert_allclose([loo.elpd, loo.p_loo], totals, atol=1e-3)
-    # ArviZ 1 divides the variance by n − 1, and ArviZ 0.23 by n.
+    assert_allclose([loo.elpd, loo.p_loo], [peer.elpd, peer.p], atol=1e-3)
+    # ArviZ divides the variance by n − 1, and we by n.
     assert loo.se == pytest.approx(peer.se, rel=0.51 / 89)
 
 

@@ -208,14 +208,9 @@ def test_arviz_gets_one_predictive_draw_for_each_posterior_draw_and_observation(
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_arviz_draws_its_checks():
     checks = sampled(br.Model(X, Y, br.Gaussian()), 100).to_arviz(predictive=True)
-    if az.__version__.startswith("0."):
-        az.plot_ppc(checks, num_pp_samples=5)
-        az.plot_loo_pit(checks, y="y")
-        az.plot_dist_comparison(checks, var_names=["coef"])
-    else:
-        az.plot_ppc_dist(checks, num_samples=5)
-        az.plot_loo_pit(checks)
-        az.plot_prior_posterior(checks, var_names=["coef"])
+    az.plot_ppc_dist(checks, num_samples=5)
+    az.plot_loo_pit(checks)
+    az.plot_prior_posterior(checks, var_names=["coef"])
     assert len(plt.get_fignums()) >= 3
     plt.close("all")
 

@@ -42,7 +42,7 @@ class Collapsed(NamedTuple):
     solved: Array
 
     @classmethod
-    def of(cls, problem: Problem, prior: Prior, columns: Array) -> "Collapsed":
+    def of(cls, problem: Problem, prior: Prior, columns: Array) -> Collapsed:
         rows = len(problem.target)
         target = np.ascontiguousarray(problem.target)
         return cls(

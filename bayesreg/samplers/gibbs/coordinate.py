@@ -53,7 +53,7 @@ class Quadratic(NamedTuple):
     rss: float
 
     @classmethod
-    def about(cls, problem: Problem, centre: Array) -> "Quadratic":
+    def about(cls, problem: Problem, centre: Array) -> Quadratic:
         gram = np.ascontiguousarray(problem.normal_matrix)
         padded = np.zeros((problem.p, -(-problem.p // _LANES) * _LANES))
         padded[:, : problem.p] = np.triu(gram, 1)

@@ -21,7 +21,7 @@ class DiagonalBlock(NamedTuple):
     diagonal: Diagonal
 
     @classmethod
-    def of(cls, problem: Problem) -> "DiagonalBlock":
+    def of(cls, problem: Problem) -> DiagonalBlock:
         return cls(problem.spectrum.values.copy(), problem.spectrum.projections.copy(), Diagonal.of(problem))
 
     def factorise(self, slot: Slot, ratio: float) -> Marginal:

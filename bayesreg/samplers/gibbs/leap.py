@@ -29,7 +29,7 @@ class Targets(NamedTuple):
     log_normaliser: float
 
     @classmethod
-    def of(cls, modes: list[Mode], prior: Prior) -> "Targets":
+    def of(cls, modes: list[Mode], prior: Prior) -> Targets:
         log_scales = np.array([mode.peak[:2] for mode in modes])
         return cls(log_scales, np.array([mode.anchors for mode in modes]), prior.log_normaliser)
 

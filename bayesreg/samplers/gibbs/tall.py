@@ -32,7 +32,7 @@ class TallBlock(NamedTuple):
     vector: Array
 
     @classmethod
-    def of(cls, problem: Problem) -> "TallBlock":
+    def of(cls, problem: Problem) -> TallBlock:
         side = problem.p + 1
         return cls(
             problem.table(), problem.table_gram, np.ones(problem.p), np.zeros((2, side, side)), np.empty(side)

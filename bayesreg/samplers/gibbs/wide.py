@@ -36,7 +36,7 @@ class WideBlock(NamedTuple):
     vector: Array
 
     @classmethod
-    def of(cls, problem: Problem) -> "WideBlock":
+    def of(cls, problem: Problem) -> WideBlock:
         rows, p = problem.design.shape
         return cls(
             design=np.ascontiguousarray(problem.design),

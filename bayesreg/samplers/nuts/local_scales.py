@@ -61,7 +61,7 @@ class LocalScales(NamedTuple):
     totals: Array
 
     @classmethod
-    def of(cls, problem: Problem, prior: Prior, beliefs: Beliefs) -> "LocalScales":
+    def of(cls, problem: Problem, prior: Prior, beliefs: Beliefs) -> LocalScales:
         peak = np.array(highest_peak(problem, prior, beliefs)[:2])
         prior_scale, noise_sd = np.exp(peak)
         return cls(

@@ -53,7 +53,7 @@ class _Form(NamedTuple):
     shapes: tuple[tuple[str, tuple[int, ...]], ...]
 
     @classmethod
-    def of(cls, target: Target) -> "_Form":
+    def of(cls, target: Target) -> _Form:
         shapes = tuple((name, np.shape(value)) for name, value in target._asdict().items())
         return cls(target.size, target.density, type(target.kernel), shapes)
 
@@ -83,8 +83,6 @@ class _Density(Op):
             cotangents[0] * outputs[1],
             *(grad_undefined(self, i, inputs[i]) for i in range(1, len(inputs))),
         ]
-
-    L_op = pullback  # Its name in PyTensor 2.
 
 
 @numba_funcify.register(_Density)

@@ -1,6 +1,5 @@
 """NUTS by PyMC and nutpie, on the summary and in coordinates that suit it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -76,7 +75,11 @@ class Nuts:
         else:
             # Chains that run through Python would only queue for its lock.
             model, cores = pymc_model.uncompiled(self._target), 1
-        counting = _counting(progress, self._chains * (self._tune + draws))
+
+        def count_draws(chains: list[nutpie.ChainProgress]) -> None:
+            progress.done = sum(chain.finished_draws for chain in chains)
+
+        progress.begin("Sampling by PyMC", self._chains * (self._tune + draws))
         # Left to wait by itself, nutpie answers Ctrl-C with part of a trace.
         running = nutpie.sample(
             model,
@@ -90,7 +93,7 @@ class Nuts:
             progress_bar=False,
             return_raw_trace=True,
             blocking=False,
-            **counting,
+            progress_callback=count_draws,
         )
         try:
             values, stats = running.wait().get_arrow_trace()
@@ -106,19 +109,6 @@ class Nuts:
         )
         shape = self._chains, draws
         return Draws(coef[:, : self._p].reshape(*shape, self._p), log_scales.reshape(*shape, 2), named)
-
-
-def _counting(progress: Progress, total: int) -> dict[str, Callable[..., None]]:
-    """The argument with which nutpie reports its draws. The version that goes with PyMC 5 has none."""
-    if not hasattr(nutpie, "ChainProgress"):
-        progress.begin("Sampling by PyMC")
-        return {}
-
-    def count_draws(chains: list[nutpie.ChainProgress]) -> None:
-        progress.done = sum(chain.finished_draws for chain in chains)
-
-    progress.begin("Sampling by PyMC", total)
-    return {"progress_callback": count_draws}
 
 
 def _last(batches: list[Any], name: str, draws: int) -> Array:

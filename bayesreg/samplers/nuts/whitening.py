@@ -56,7 +56,7 @@ class Whitening(NamedTuple):
     totals: Array
 
     @classmethod
-    def of(cls, problem: Problem, prior: Prior, beliefs: Beliefs) -> "Whitening":
+    def of(cls, problem: Problem, prior: Prior, beliefs: Beliefs) -> Whitening:
         fit = climb(problem, prior, beliefs, highest_peak(problem, prior, beliefs), tolerance=2e-2)
         peak = np.array([fit.peak.prior, fit.peak.noise])
         sites = fit.sites

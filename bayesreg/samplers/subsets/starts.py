@@ -37,7 +37,7 @@ def _pilot(subset: Subset, rules: Rules, log_priors: Array, origin: Start, rng: 
         advance(rng, subset, rules, log_scales, np.zeros(p), np.empty((1, p)), np.empty((1, 2)))
     refactorise(subset, origin._replace(log_scales=log_scales).lam)
     height = log_evidence(subset, math.exp(2 * log_scales[NOISE])) - rules.dof * log_scales[NOISE]
-    height += log_priors[subset.size[0]] + sum(map(log_density, rules.beliefs, log_scales))
+    height += log_priors[subset.size[0]] + sum(map(log_density, rules.beliefs, log_scales, strict=True))
     return Start(subset.chosen, log_scales, height)
 
 
